@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(stoker VERSION 0.1.0 LANGUAGES CXX)
+
+option(STOKER_PYTHON "Build the Python extension" OFF)
+option(STOKER_TESTS "Build the C++ tests" OFF)
+set(STOKER_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+if(STOKER_SANITIZE)
+  add_compile_options(-fsanitize=${STOKER_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${STOKER_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PIXELS REQUIRED IMPORTED_TARGET
+  libjpeg spng libdeflate libwebp libtiff-4>=4.5 libhwy>=1.0.3)
+
+add_subdirectory(src/stoker)
+if(STOKER_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
+if(STOKER_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

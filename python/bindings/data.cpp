@@ -1,0 +1,100 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "gil.h"
+#include "stoker/data/image_folder.h"
+
+namespace stoker::python {
+namespace {
+
+using namespace nb::literals;
+namespace fs = std::filesystem;
+using Images = nb::ndarray<const std::uint8_t, nb::ndim<4>, nb::device::cpu>;
+
+// Held by Python as a value, so that the last reference to the list never needs the GIL.
+struct Paths {
+  std::shared_ptr<const PathList> list;
+};
+
+Paths make_paths(const nb::iterable& paths) {
+  auto list = std::make_shared<PathList>();
+  for (const nb::handle path : paths) {
+    PyObject* encoded = nullptr;
+    if (PyUnicode_FSConverter(path.ptr(), &encoded) == 0) throw nb::python_error();
+    list->add(nb::steal<nb::bytes>(encoded).c_str());
+  }
+  return {list};
+}
+
+nb::tuple list_folder(const fs::path& root, const std::optional<std::vector<fs::path>>& classes) {
+  std::optional<std::vector<std::string>> names;
+  if (classes) names.emplace(classes->begin(), classes->end());
+  ImageFolder folder;
+  {
+    const WithoutGil released;
+    folder = list_image_folder(root, names, [] {
+      const WithGil held;
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    });
+  }
+  nb::list found;
+  for (const std::string& name : folder.classes) found.append(decode_path(name));
+  return nb::make_tuple(found, folder.counts, Paths{folder.paths});
+}
+
+// See stoker._pillow.decode, which gives None, a reason, or (width, height, pixels).
+std::unique_ptr<Decoder> open_with_pillow(Bytes file) {
+  const WithGil held;
+  try {
+    const nb::bytes content(file.data(), file.size());
+    const nb::object result = outliving_shutdown(
+        [&] { return nb::module_::import_("stoker._pillow").attr("decode")(content); });
+    if (result.is_none()) return nullptr;
+    if (nb::isinstance<nb::str>(result)) throw ImageError(nb::cast<std::string>(result));
+    const auto bytes = nb::cast<nb::bytes>(result[2]);
+    const auto pixels = std::make_shared<Buffer>();
+    const auto image = ImageView::packed(static_cast<const std::uint8_t*>(bytes.data()),
+                                         {nb::cast<int>(result[0]), nb::cast<int>(result[1])}, 3);
+    return open_pixels(copy_tight(image, pixels->reserve(image.bytes())), pixels);
+  } catch (const nb::python_error& error) {
+    if (PyThread_get_thread_native_id() == static_cast<unsigned long>(getpid())) throw;  // Ctrl-C
+    throw std::runtime_error(error.what());
+  }
+}
+
+// `images` is [N, H, W, C], with each image either packed or planar.
+Source make_array_source(const nb::object& owner) {
+  const auto images = nb::cast<Images>(owner, false);
+  const ImageView first{images.data(), checked_size(static_cast<std::int64_t>(images.shape(2)), static_cast<std::int64_t>(images.shape(1))),
+                        static_cast<int>(images.shape(3)), images.stride(1), images.shape(2) == 1 ? 1 : images.stride(2), images.stride(3)};
+  const bool packed = first.pixel_stride == first.channels && first.channel_stride == 1;
+  if ((first.channels != 1 && first.channels != 3) || !(packed || first.is_planar())) {
+    throw nb::value_error("the images are neither packed nor planar grey or RGB");
+  }
+  return {array_source(first, images.shape(0), images.stride(0)), owner};
+}
+
+}  // namespace
+
+void bind_data(nb::module_& module) {
+  nb::class_<Paths>(module, "Paths")
+      .def("__init__", [](Paths* self, const nb::iterable& paths) { new (self) Paths(make_paths(paths)); }, "paths"_a)
+      .def("__len__", [](const Paths& self) { return self.list->size(); })
+      .def("__getitem__", [](const Paths& self, std::size_t index) { return decode_path(self.list->at(index)); })
+      .def("__reduce__", [](const Paths& self) {
+        nb::list paths;
+        for (std::size_t i = 0; i < self.list->size(); ++i) paths.append(decode_path(self.list->at(i)));
+        return nb::make_tuple(nb::type<Paths>(), nb::make_tuple(paths));
+      });
+
+  nb::class_<Source>(module, "Source")
+      .def_static("files", [](const Paths& paths) { return Source{file_source(paths.list, open_with_pillow), {}}; }, "paths"_a)
+      .def_static("array", make_array_source, "images"_a);
+
+  module.def("list_folder", list_folder, "root"_a, "classes"_a.none());
+}
+
+}  // namespace stoker::python

@@ -1,0 +1,198 @@
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "bindings.h"
+#include "gil.h"
+#include "stoker/host/cpu.h"
+#include "stoker/load/batch.h"
+#include "stoker/load/shuffle.h"
+
+namespace stoker::python {
+namespace {
+
+using namespace nb::literals;
+using Ids = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Memory = nb::ndarray<std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+constexpr std::chrono::milliseconds kSignalInterval{50};
+
+// Owns something that has threads or locks. A forked child, where those threads no longer exist,
+// never destroys it.
+template <class T>
+class ProcessOwned {
+ public:
+  explicit ProcessOwned(std::shared_ptr<T> value) : value_(std::make_unique<std::shared_ptr<T>>(std::move(value))) {}
+  ProcessOwned(const ProcessOwned&) = delete;
+  ProcessOwned& operator=(const ProcessOwned&) = delete;
+  ~ProcessOwned() { reset(); }
+
+  void reset() {
+    if (forked()) static_cast<void>(value_.release());  // NOLINT(bugprone-unused-return-value)
+    value_.reset();
+  }
+  [[nodiscard]] bool forked() const { return getpid() != owner_; }
+  T* operator->() const { return value_->get(); }
+
+ private:
+  std::unique_ptr<std::shared_ptr<T>> value_;
+  pid_t owner_ = getpid();
+};
+
+// The launcher's word wins over the caller's guess.
+LocalRanks ranks_or(int guess) { return local_ranks().value_or(LocalRanks{std::max(guess, 1)}); }
+
+std::shared_ptr<CacheMemory> this_process_cache_memory(int ranks) {
+  static std::weak_ptr<CacheMemory> shared;  // guarded by the GIL
+  static pid_t owner = 0;
+  std::shared_ptr<CacheMemory> memory = owner == getpid() ? shared.lock() : nullptr;
+  if (!memory) {
+    shared = memory = std::make_shared<CacheMemory>(
+        [limits = MemoryLimits(), ranks](std::size_t own) { return cache_allowance(limits, ranks, own); });
+    owner = getpid();
+  }
+  return memory;
+}
+
+nb::tuple to_tuple(const Batch::Sample& sample) {
+  const auto [size, channels] = sample.shape;
+  return nb::make_tuple(sample.slot, nb::make_tuple(channels, size.height, size.width));
+}
+
+// [N, C, H, W * value_bytes], for torch to view as the plan's type.
+nb::object to_dlpack(const Batch& batch) {
+  using Owner = std::shared_ptr<std::uint8_t>;
+  const nb::capsule owner(new Owner(batch.data), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  const auto [size, channels] = batch.shape;
+  const std::array<std::size_t, 4> shape{batch.count, static_cast<std::size_t>(channels), static_cast<std::size_t>(size.height),
+                                         static_cast<std::size_t>(size.width) * batch.value_bytes};
+  return nb::cast(nb::ndarray<std::uint8_t, nb::device::cpu>(batch.data.get(), shape.size(), shape.data(), owner));
+}
+
+class Pending {
+ public:
+  Pending(std::shared_ptr<BatchJob> job, bool on_caller, nb::object borrowed)
+      : job_(std::move(job)), on_caller_(on_caller), borrowed_(std::move(borrowed)) {}
+  Pending(const Pending&) = delete;
+  Pending& operator=(const Pending&) = delete;
+  ~Pending() {
+    if (job_.forked() || job_->is_done()) return;
+    const WithoutGil released;
+    job_->cancel();
+    // A thread that is stuck may wake one day, so what it uses must stay.
+    if (!job_->wait_for(ThreadPool::kPatience)) borrowed_.release();
+  }
+
+  nb::tuple result(double timeout) {
+    wait(timeout);
+    const Batch batch = job_->take();
+    nb::list failures;
+    for (const auto& [slot, reason] : batch.failures) failures.append(nb::make_tuple(slot, decode_path(reason)));
+    nb::object mismatch = nb::none();
+    if (batch.mismatch) mismatch = nb::make_tuple(to_tuple(batch.mismatch->front()), to_tuple(batch.mismatch->back()));
+    const bool usable = batch.count > 0 && !batch.mismatch;
+    return nb::make_tuple(usable ? to_dlpack(batch) : nb::none(), batch.cache_hits, failures, mismatch);
+  }
+
+ private:
+  void wait(double timeout) {
+    using Clock = std::chrono::steady_clock;
+    const auto start = Clock::now();
+    while (!job_->is_done()) {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      const auto now = Clock::now();
+      if (timeout > 0 && std::chrono::duration<double>(now - start).count() > timeout) {
+        PyErr_SetNone(PyExc_TimeoutError);
+        throw nb::python_error();
+      }
+      const WithoutGil released;
+      while (on_caller_ && Clock::now() - now < kSignalInterval && job_->run_next()) {
+      }
+      if (!on_caller_) static_cast<void>(job_->wait_for(kSignalInterval));
+    }
+  }
+
+  ProcessOwned<BatchJob> job_;
+  bool on_caller_;
+  nb::object borrowed_;
+};
+
+class Engine {
+ public:
+  Engine(const std::vector<std::pair<Source, Plan>>& parts, int threads, std::size_t spare_buffers, std::size_t cache_limit, int ranks)
+      : threads_(threads), state_(std::make_shared<State>(threads)) {
+    std::vector<ImageRecipe::Part> recipes;
+    bool encoded = false;
+    for (const auto& [source, plan] : parts) {
+      recipes.push_back({source.images, plan});
+      if (source.owner.is_valid()) owners_.append(source.owner);
+      encoded |= source.images->is_encoded();
+    }
+    std::unique_ptr<Cache> cache;
+    if (encoded && cache_limit > 0) {
+      cache = std::make_unique<Cache>(this_process_cache_memory(ranks_or(ranks).count), cache_limit);
+    }
+    state_->recipe = std::make_shared<ImageRecipe>(std::move(recipes), std::move(cache));
+    state_->buffers = std::make_shared<BufferPool>(spare_buffers);
+  }
+
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine() {
+    const WithoutGil released;  // the threads may need it to finish
+    state_.reset();
+  }
+
+  std::unique_ptr<Pending> submit(const Ids& ids, std::uint64_t key, std::uint64_t position, const nb::object& into) {
+    std::span<std::uint8_t> memory;
+    if (!into.is_none()) {
+      const auto array = nb::cast<Memory>(into, false);
+      memory = {array.data(), array.size()};
+    }
+    auto job = std::make_shared<BatchJob>(state_->recipe, state_->buffers, make_requests({ids.data(), ids.size()}, key, position), memory);
+    auto pending = std::make_unique<Pending>(job, threads_ == 0, nb::make_tuple(owners_, into));
+    state_->pool.submit(job);
+    return pending;
+  }
+
+  [[nodiscard]] std::size_t cache_bytes() const { return state_->recipe->cache_bytes(); }
+
+ private:
+  struct State {
+    explicit State(int threads) : pool(threads) {}
+
+    std::shared_ptr<const ImageRecipe> recipe;
+    std::shared_ptr<BufferPool> buffers;
+    ThreadPool pool;
+  };
+
+  int threads_;
+  nb::list owners_;
+  ProcessOwned<State> state_;
+};
+
+std::vector<std::uint64_t> shuffled(std::uint64_t size, std::uint64_t key, std::uint64_t start, std::uint64_t count) {
+  const Shuffle shuffle(size, key);
+  std::vector<std::uint64_t> order(std::min(count, size - std::min(start, size)));
+  for (std::uint64_t& index : order) index = shuffle[start++];
+  return order;
+}
+
+}  // namespace
+
+void bind_engine(nb::module_& module) {
+  nb::class_<Pending>(module, "Pending").def("result", &Pending::result, "timeout"_a = 0);
+  nb::class_<Engine>(module, "Engine")
+      .def(nb::init<const std::vector<std::pair<Source, Plan>>&, int, std::size_t, std::size_t, int>(),
+           "parts"_a, "threads"_a = 0, "spare_buffers"_a = 0, "cache_limit"_a = 0, "ranks"_a = 1)
+      .def("submit", &Engine::submit, "ids"_a, "key"_a, "position"_a, "into"_a = nb::none(), nb::keep_alive<0, 1>())
+      .def_prop_ro("cache_bytes", &Engine::cache_bytes);
+
+  module.def("derive_key", derive_key, "key"_a, "value"_a);
+  module.def("shuffled", shuffled, "size"_a, "key"_a, "start"_a, "count"_a);
+  module.def("cpus_per_rank", [](int ranks) { return cpus_per_rank(cpu_limits(), ranks_or(ranks)); }, "ranks"_a);
+}
+
+}  // namespace stoker::python

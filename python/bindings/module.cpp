@@ -1,0 +1,41 @@
+#include <filesystem>
+#include <system_error>
+
+#include "bindings.h"
+#include "stoker/data/image_folder.h"
+
+namespace stoker::python {
+namespace {
+
+void raise(const char* type_name, const nb::object& argument) {
+  PyErr_SetObject(nb::module_::import_("stoker.errors").attr(type_name).ptr(), argument.ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const LayoutError& error) {
+    raise("LayoutError", decode_path(error.what()));
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+  } catch (const std::system_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrno(PyExc_OSError);
+  }
+}
+
+}  // namespace
+}  // namespace stoker::python
+
+NB_MODULE(_native, module) {
+  namespace python = stoker::python;
+  // Objects that a daemon thread or a forked child still holds at exit are no fault.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(python::translate);
+  module.attr("VERSION") = STOKER_VERSION;
+  module.attr("MAX_PIXELS") = stoker::kMaxPixels;
+  python::bind_data(module);
+  python::bind_steps(module);
+  python::bind_engine(module);
+}

@@ -1,0 +1,179 @@
+"""Looks through a dataset for what the engine can read without bypassing a user's code."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torchvision
+from numpy.typing import NDArray
+from torch.utils.data import ConcatDataset, IterableDataset, Subset
+from torchvision.datasets import CIFAR10, DatasetFolder, folder
+
+from stoker import _native as native
+from stoker._compose import Step, forgiving_steps_of, steps_of
+from stoker._translate import Translation
+from stoker.datasets import Arrays, ImageFiles, channels_last
+
+Ids = NDArray[np.int64]
+
+_METHODS = ("__getitem__", "__getitems__", "__len__", "__getattribute__", "_image")
+_FIELDS = ("transform", "target_transform", "loader", "samples", "data", "targets", "indices")
+
+
+class NotNative(Exception):
+    """Says why a dataset has to go to torch's own DataLoader."""
+
+
+@dataclass
+class Leaf:
+    """One dataset that holds images itself."""
+
+    content: Any  # what `source` was made from
+    source: native.Source
+    size: int
+    name: Callable[[int], str]
+    label: Callable[[int], Any]
+    target_transform: Step | None
+    translation: Translation
+
+
+class Catalog:
+    """A dataset as it stands now. Each sample has an id, which counts through the leaves in turn.
+
+    Users edit datasets between epochs, so each epoch makes a new one. Sources that have not changed
+    are taken over from `previous`, which lets the engine and its cache stay.
+    """
+
+    def __init__(self, dataset: Any, previous: "Catalog | None") -> None:
+        self.leaves: list[Leaf] = []
+        self._starts = [0]
+        self._known: dict[int, Ids] = {}
+        self._previous = previous.leaves if previous else []
+        self._ids = self._flatten(dataset)
+        self._known, self._previous = {}, []
+
+    def ids(self, indices: Any) -> Ids:
+        return _choose(self._ids, indices)
+
+    def locate(self, sample: int) -> tuple[int, int]:
+        """The number of a sample's leaf, and its index there."""
+        leaf = bisect_right(self._starts, sample) - 1
+        return leaf, sample - self._starts[leaf]
+
+    def name(self, sample: int) -> str:
+        leaf, index = self.locate(sample)
+        return self.leaves[leaf].name(index)
+
+    def labels(self, ids: Sequence[int]) -> list[Any]:
+        if len(self.leaves) == 1:
+            return list(map(self.leaves[0].label, ids))
+        return [self.leaves[leaf].label(index) for leaf, index in map(self.locate, ids)]
+
+    def _flatten(self, dataset: Any) -> Ids:
+        if id(dataset) not in self._known:
+            self._known[id(dataset)] = self._ids_of(dataset)
+        return self._known[id(dataset)]
+
+    def _ids_of(self, dataset: Any) -> Ids:
+        if _behaves_as(dataset, Subset):
+            ids = self._flatten(dataset.dataset)
+            try:
+                return _choose(ids, dataset.indices)
+            except TypeError as error:
+                raise NotNative(f"a Subset's {error}") from None
+        if _behaves_as(dataset, ConcatDataset):
+            return np.concatenate([self._flatten(part) for part in dataset.datasets])
+        self.leaves.append(self._leaf_of(dataset))
+        self._starts.append(self._starts[-1] + self.leaves[-1].size)
+        return np.arange(*self._starts[-2:], dtype=np.int64)
+
+    def _leaf_of(self, dataset: Any) -> Leaf:
+        if _behaves_as(dataset, ImageFiles):
+            return self._files(dataset, dataset._paths, dataset.targets.__getitem__)
+        if _behaves_as(dataset, DatasetFolder):
+            stock = dataset.loader is folder.default_loader
+            if not (stock or dataset.loader is folder.pil_loader) or (
+                stock and torchvision.get_image_backend() != "PIL"
+            ):
+                raise NotNative(f"{type(dataset).__name__} has a loader= of its own")
+            samples = dataset.samples
+            paths = [sample[0] for sample in samples]
+            return self._files(dataset, paths, lambda index: samples[index][1])
+        if _behaves_as(dataset, Arrays):
+            return self._array(dataset, channels_last(dataset.data))
+        if _behaves_as(dataset, CIFAR10):
+            data = dataset.data
+            if not isinstance(data, np.ndarray) or (data.dtype, data.shape[3:]) != (np.uint8, (3,)):
+                raise NotNative(f"{type(dataset).__name__}.data is not an array of RGB bytes")
+            return self._array(dataset, data)
+        raise NotNative(f"{type(dataset).__name__} makes its samples in Python")
+
+    def _files(self, dataset: Any, paths: Any, label: Callable[[int], Any]) -> Leaf:
+        before = self._leaf_before()
+        if before and type(before.content) is type(paths) and before.content == paths:
+            source = before.source
+        else:
+            compact = paths if isinstance(paths, native.Paths) else native.Paths(paths)
+            source = native.Source.files(compact)
+        return _leaf(dataset, paths, source, len(paths), lambda i: os.fsdecode(paths[i]), label, 3)
+
+    def _array(self, dataset: Any, images: NDArray[np.uint8]) -> Leaf:
+        before = self._leaf_before()
+        content = images.__array_interface__  # the address, the shape and the strides
+        if before and before.content == content:
+            source = before.source
+        else:
+            try:
+                source = native.Source.array(images)
+            except ValueError:  # strides that the kernels cannot follow
+                content, source = None, native.Source.array(np.ascontiguousarray(images))
+        name = f"{type(dataset).__name__}[{{}}]".format
+        label = dataset.targets.__getitem__
+        return _leaf(dataset, content, source, len(images), name, label, images.shape[3])
+
+    def _leaf_before(self) -> Leaf | None:
+        place = len(self.leaves)
+        return self._previous[place] if place < len(self._previous) else None
+
+
+def _choose(ids: Ids, indices: Any) -> Ids:
+    chosen = np.asarray(indices)
+    if chosen.ndim == 2 and chosen.shape[1] == 1:  # as nonzero() gives them
+        chosen = chosen[:, 0]
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise TypeError(f"indices are not a list of integers: {indices!r:.80}")
+    return ids[chosen.astype(np.int64, copy=False)]
+
+
+def _leaf(
+    dataset: Any,
+    content: Any,
+    source: native.Source,
+    size: int,
+    name: Callable[[int], str],
+    label: Callable[[int], Any],
+    channels: int,
+) -> Leaf:
+    if size != len(dataset):
+        raise ValueError(f"{type(dataset).__name__} has {size} images but {len(dataset)} labels")
+    ours = isinstance(dataset, ImageFiles | Arrays)
+    steps = (forgiving_steps_of if ours else steps_of)(dataset.transform)
+    translation = Translation(steps, channels)
+    return Leaf(content, source, size, name, label, dataset.target_transform, translation)
+
+
+def _behaves_as(dataset: Any, base: type) -> bool:
+    """Whether it is a `base` whose samples are made by that class's own, unpatched code."""
+    if not isinstance(dataset, base) or isinstance(dataset, IterableDataset):
+        return False
+    kind = type(dataset)
+    if any(
+        getattr(kind, name, None) is not getattr(base, name, None) for name in _METHODS + _FIELDS
+    ):
+        return False
+    method = base.__getitem__  # type: ignore[attr-defined]
+    patched = method.__module__ != base.__module__ or hasattr(method, "__wrapped__")
+    return not patched and not any(name in vars(dataset) for name in _METHODS)

@@ -1,0 +1,44 @@
+"""The iterator that users hold, and what it counts."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from stoker._feed import Loaded
+
+
+@dataclass
+class Tally:
+    images: int = 0
+    cache_hits: int = 0
+    seconds: float = 0  # from iter() to the latest batch
+    waited: float = 0  # the part of that spent inside the loader
+
+
+class Epoch(Iterator[Any]):
+    def __init__(
+        self, start: Callable[[], Iterator[Loaded]], tally: Tally, length: Callable[[], int]
+    ) -> None:
+        self._began = perf_counter()
+        self._source = start()
+        self._tally = tally
+        self._length = length
+        tally.seconds = tally.waited = perf_counter() - self._began
+
+    def __len__(self) -> int:
+        return self._length()
+
+    def __next__(self) -> Any:
+        asked = perf_counter()
+        try:
+            loaded = next(self._source)
+        except StopIteration:
+            self._source = iter(())  # lets threads and buffers go
+            raise
+        now = perf_counter()
+        self._tally.images += loaded.count
+        self._tally.cache_hits += loaded.cache_hits
+        self._tally.waited += now - asked
+        self._tally.seconds = now - self._began
+        return loaded.batch

@@ -1,0 +1,184 @@
+"""Batches whose samples pass through Python: for a Python step, a target transform or a collate_fn."""
+
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils.data import default_collate
+from torch.utils.dlpack import from_dlpack
+
+from stoker import _native as native
+from stoker._catalog import Catalog, Ids, NotNative
+from stoker._compose import Step
+from stoker._device import pin
+from stoker._feed import Loaded, Ticket, unequal_shapes
+from stoker._pixels import as_tensor
+from stoker._threads import Threads
+from stoker.errors import SampleError, printable
+
+Collate = Callable[[list[Any]], Any]
+# By leaf: the steps for its images, and the transform for its labels.
+UserCode = list[tuple[list[Step], Step | None]]
+
+_SLICE = 4  # samples that a thread takes at a time
+
+
+def user_code(catalog: Catalog) -> UserCode:
+    return [(leaf.translation.python_steps, leaf.target_transform) for leaf in catalog.leaves]
+
+
+def copy_of(code: UserCode) -> UserCode:
+    try:
+        return copy.deepcopy(code)
+    except Exception as error:
+        raise NotNative(f"the transform cannot be copied for each thread ({error})") from error
+
+
+class _Sample(NamedTuple):
+    image: Any
+    label: Any
+    cached: int
+
+
+class _Samples:
+    """Makes one epoch's samples and collates them, on any thread."""
+
+    def __init__(
+        self, engine: native.Engine, catalog: Catalog, key: int, collate: Collate, pinned: bool
+    ) -> None:
+        self._engine = engine
+        self._catalog = catalog
+        self._key = key
+        self._collate = collate
+        # A collate_fn is often a method of something too large to copy, so threads take turns.
+        self._turn = nullcontext() if collate is default_collate else threading.Lock()
+        self._card = torch.cuda.current_device() if pinned else None
+
+    def sample(self, code: UserCode, one_id: Ids, position: int) -> _Sample | SampleError:
+        capsule, cached, failed, _ = self._engine.submit(one_id, self._key, position).result()
+        number, index = self._catalog.locate(int(one_id[0]))
+        leaf = self._catalog.leaves[number]
+        if failed:
+            return SampleError(leaf.name(index), failed[0][1])
+        steps, target_transform = code[number]
+        image = leaf.translation.in_form(from_dlpack(capsule).view(leaf.translation.dtype)[0])
+        label = leaf.label(index)
+        try:
+            for step in steps:
+                image = step(image)
+            if target_transform is not None:
+                label = target_transform(label)
+        except Exception as error:
+            if hasattr(error, "add_note"):  # Python 3.11
+                error.add_note(f"while transforming {printable(leaf.name(index))}")
+            raise
+        return _Sample(
+            as_tensor(image) if self._collate is default_collate else image, label, cached
+        )
+
+    def batch(self, indices: Sequence[Any], ids: Ids, made: list[Any]) -> Loaded:
+        failures = [sample for sample in made if isinstance(sample, SampleError)]
+        good = [slot for slot, sample in enumerate(made) if isinstance(sample, _Sample)]
+        if failures and not good:
+            return Loaded(None, 0, 0, failures)
+        if self._collate is default_collate:
+            self._check_shapes({int(ids[slot]): made[slot].image for slot in good})
+        with self._turn:
+            batch = self._collate([made[slot][:2] for slot in good])
+        if self._card is not None:
+            torch.cuda.set_device(self._card)  # a new thread would open card 0
+            batch = pin(batch)
+        hits = sum(made[slot].cached for slot in good)
+        return Loaded(batch, len(good), hits, failures, indices[good[0]] if good else None)
+
+    def _check_shapes(self, images: dict[int, Any]) -> None:
+        by_shape: dict[torch.Size, int] = {}
+        for sample, image in images.items():
+            if isinstance(image, torch.Tensor):
+                by_shape.setdefault(image.shape, sample)
+        if len(by_shape) > 1:
+            first_two = list(by_shape.items())[:2]
+            raise unequal_shapes(*((self._catalog.name(at), shape) for shape, at in first_two))
+
+
+class _BatchInProgress:
+    """One batch, made slice by slice. Whoever finishes the last slice collates."""
+
+    def __init__(self, samples: _Samples, indices: Sequence[Any], ids: Ids, position: int) -> None:
+        self.starts = range(0, max(len(ids), 1), _SLICE)
+        self.future: Future[Loaded] = Future()
+        self._samples = samples
+        self._indices = indices
+        self._ids = ids
+        self._position = position
+        self._made: list[Any] = [None] * len(ids)
+        self._errors: dict[int, BaseException] = {}
+        self._left = len(self.starts)
+        self._lock = threading.Lock()
+
+    def make_slice(self, start: int, stopping: threading.Event, code: UserCode) -> None:
+        try:
+            for slot in range(start, min(start + _SLICE, len(self._ids))):
+                if stopping.is_set():
+                    return
+                one_id = self._ids[slot : slot + 1]
+                self._made[slot] = self._samples.sample(code, one_id, self._position + slot)
+        except BaseException as error:
+            self._errors[start] = error
+        with self._lock:
+            self._left -= 1
+            if self._left:
+                return
+        try:
+            if self._errors:
+                raise self._errors[min(self._errors)]
+            self.future.set_result(self.collate())
+        except BaseException as error:
+            self.future.set_exception(error)
+
+    def make_whole(self, code: UserCode) -> Loaded:
+        for slot in range(len(self._ids)):
+            one_id = self._ids[slot : slot + 1]
+            self._made[slot] = self._samples.sample(code, one_id, self._position + slot)
+        return self.collate()
+
+    def collate(self) -> Loaded:
+        made, self._made = self._made, []
+        return self._samples.batch(self._indices, self._ids, made)
+
+
+class PythonMaker:
+    """With no threads the caller does the work, with the user's own objects, as in torch."""
+
+    def __init__(
+        self,
+        engine: native.Engine,
+        catalog: Catalog,
+        key: int,
+        collate: Collate,
+        pinned: bool,
+        threads: int,
+    ) -> None:
+        self._catalog = catalog
+        self._samples = _Samples(engine, catalog, key, collate, pinned)
+        self._code = user_code(catalog)
+        self._threads = Threads([copy_of(self._code) for _ in range(threads)]) if threads else None
+
+    def __call__(self, indices: Sequence[Any], position: int) -> Ticket:
+        batch = _BatchInProgress(self._samples, indices, self._catalog.ids(indices), position)
+        if self._threads is None:
+            return lambda timeout: batch.make_whole(self._code)
+        for start in batch.starts:
+            self._threads.submit(partial(batch.make_slice, start, self._threads.stopping))
+        return partial(_wait, batch.future)
+
+
+def _wait(future: Future[Loaded], timeout: float) -> Loaded:
+    if timeout and not wait([future], timeout).done:
+        raise TimeoutError
+    return future.result()

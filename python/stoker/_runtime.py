@@ -1,0 +1,104 @@
+"""The native side of one loader: which way its batches are made, and the engine that lasts."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from stoker import _native as native
+from stoker._catalog import Catalog
+from stoker._python_batches import copy_of, user_code
+
+_MAX_DEFAULT_THREADS = 32
+_UNITS = "BKMGT"
+
+
+def local_ranks_guess() -> int:
+    """For launchers that do not say, such as mp.spawn: all ranks, but at most one for each card."""
+    if not (dist.is_available() and dist.is_initialized()):
+        return 1
+    ranks: int = dist.get_world_size()
+    return min(ranks, torch.cuda.device_count() or ranks)
+
+
+def default_threads() -> int:
+    return min(native.cpus_per_rank(local_ranks_guess()), _MAX_DEFAULT_THREADS)
+
+
+def cache_limit(cache: object) -> int:
+    """In bytes. The job's headroom limits the cache as well."""
+    if cache is True or cache == "auto":
+        return sys.maxsize
+    if cache is None or (isinstance(cache, int) and cache >= 0):
+        return min(cache or 0, sys.maxsize)
+    size = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([KMGT])I?B?|B)\s*", str(cache).upper())
+    if size is None:
+        raise ValueError(f'cache={cache!r} is not "auto", False or a size such as "8GB"')
+    return min(int(float(size[1]) * (1 << 10 * _UNITS.index(size[2] or "B"))), sys.maxsize)
+
+
+@dataclass(frozen=True)
+class Route:
+    """How one epoch's batches are made."""
+
+    catalog: Catalog
+    in_python: bool  # each sample passes through Python
+    device_table: Tensor | None  # the values that the images get on the device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """Of the engine's batches, unless `in_python`."""
+        deferred = self.device_table is not None
+        return torch.uint8 if deferred else self.catalog.leaves[0].translation.dtype
+
+
+class Runtime:
+    """Keeps the engine, with its threads and its cache, for as long as it fits the dataset."""
+
+    def __init__(self) -> None:
+        self._catalog: Catalog | None = None
+        self._engine: native.Engine | None = None
+        self._made_for: tuple[Any, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()  # a copy starts its own
+
+    @property
+    def cache_bytes(self) -> int:
+        ours = self._engine is not None and self._made_for[0] == os.getpid()
+        return self._engine.cache_bytes if self._engine and ours else 0
+
+    def route(self, dataset: Any, stock_collate: bool, threads: int, off_cpu: bool) -> Route:
+        """Raises NotNative."""
+        self._catalog = catalog = Catalog(dataset, self._catalog)
+        translations = [leaf.translation for leaf in catalog.leaves]
+        code = user_code(catalog)
+        has_code = any(steps or target_transform is not None for steps, target_transform in code)
+        if has_code and threads:
+            copy_of(code)
+        in_python = has_code or not stock_collate or len({t.dtype for t in translations}) > 1
+        table = translations[0].table
+        defers = off_cpu and not in_python and table is not None
+        defers = defers and all(t.table_is_last and _equal(t.table, table) for t in translations)
+        return Route(catalog, in_python, table if defers else None)
+
+    def engine(self, route: Route, threads: int, depth: int, cache: int) -> native.Engine:
+        with_table = route.device_table is None
+        parts = [(leaf.source, leaf.translation.plan(with_table)) for leaf in route.catalog.leaves]
+        # In Python, the threads are Python's, and each calls the engine for itself.
+        settings = 0 if route.in_python else threads, depth + 2, cache
+        wanted = os.getpid(), parts, settings
+        if self._engine is None or wanted != self._made_for:
+            self._engine = None  # frees the old cache first
+            self._engine = native.Engine(parts, *settings, local_ranks_guess())
+            self._made_for = wanted
+        return self._engine
+
+
+def _equal(one: Tensor | None, other: Tensor | None) -> bool:
+    return one is not None and other is not None and torch.equal(one, other)

@@ -1,0 +1,102 @@
+"""Batches from torch's own DataLoader, for datasets that make their samples in Python."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from torch.utils.data import DataLoader, Dataset
+
+from stoker._device import pin
+from stoker._feed import Loaded
+from stoker.errors import SampleError
+
+
+class TorchFeed:
+    def __init__(self, batches: Iterator[Any], batched: bool) -> None:
+        self._batches = batches
+        self._batched = batched
+
+    def __next__(self) -> Loaded:
+        batch = next(self._batches)
+        return Loaded(batch, _count(batch) if self._batched else 1)
+
+    def load_alone(self, index: Any) -> Loaded:
+        raise AssertionError("no sample is skipped, so no step is owed")
+
+
+def _count(batch: Any) -> int:
+    """The length of the first tensor or array, which is all that stats() can go by."""
+    if getattr(batch, "ndim", 0):
+        return len(batch)
+    if isinstance(batch, Mapping):
+        batch = list(batch.values())
+    if isinstance(batch, list | tuple) and batch:
+        return _count(batch[0]) or len(batch)
+    return 0
+
+
+class _Forgiving(Dataset[Any]):
+    """Gives (index, sample), with a SampleError for a sample that raises."""
+
+    def __init__(self, dataset: Any) -> None:
+        vars(self)["_dataset"] = dataset
+
+    def __getattr__(self, name: str) -> Any:  # for a worker_init_fn that looks at its dataset
+        if name.startswith("__") or name == "_dataset":
+            raise AttributeError(name)
+        return getattr(self._dataset, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:  # or that opens a file on it
+        setattr(self._dataset, name, value)
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, index: Any) -> tuple[Any, Any]:
+        try:
+            return index, self._dataset[index]
+        except MemoryError:
+            raise
+        except Exception as error:
+            name = f"{type(self._dataset).__name__}[{index}]"
+            return index, SampleError(name, f"{type(error).__name__}: {error}")
+
+
+def _collate_good(collate: Callable[[list[Any]], Any], pairs: list[Any]) -> dict[str, Any]:
+    """The fields of a Loaded, as a dict that torch can pin."""
+    failures = [sample for _, sample in pairs if isinstance(sample, SampleError)]
+    good = [pair for pair in pairs if not isinstance(pair[1], SampleError)]
+    batch = collate([sample for _, sample in good]) if good else None
+    index = good[0][0] if good else None
+    return {"batch": batch, "count": len(good), "failures": failures, "good_index": index}
+
+
+class SkippingTorchFeed:
+    """`loader`'s batches, less the samples that raise."""
+
+    def __init__(self, loader: DataLoader[Any], batches: Any, collate: Any) -> None:
+        self._loader = DataLoader(
+            _Forgiving(loader.dataset),
+            batch_sampler=batches,
+            collate_fn=partial(_collate_good, collate),
+            **{name: getattr(loader, name) for name in _PASSED_ON},
+        )
+        self._batches = iter(self._loader)
+
+    def __next__(self) -> Loaded:
+        return Loaded(**next(self._batches))
+
+    def load_alone(self, index: Any) -> Loaded:
+        fields = self._loader.collate_fn([self._loader.dataset[index]])
+        return Loaded(**(pin(fields) if self._loader.pin_memory else fields))
+
+
+_PASSED_ON = (
+    "num_workers",
+    "pin_memory",
+    "timeout",
+    "worker_init_fn",
+    "multiprocessing_context",
+    "generator",
+    "prefetch_factor",
+)

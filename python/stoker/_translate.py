@@ -1,0 +1,304 @@
+"""Translates the leading steps of a transform into a native plan."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from numbers import Real
+from operator import index
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from stoker import _native as native
+from stoker._compose import Step, is_v2, stock_name, v2
+from stoker._pixels import as_tensor, to_pil
+
+
+class _Unsupported(Exception):
+    """This step, with these options and at this point, has no native form."""
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise _Unsupported
+
+
+class Form(Enum):
+    """What torchvision would have in hand."""
+
+    PIL = auto()
+    TENSOR = auto()
+    TV_IMAGE = auto()
+
+
+@dataclass(frozen=True)
+class _Erasing:
+    probability: float
+    scale: list[float]
+    ratio: list[float]
+    value: list[float]
+    noise: list[float]
+
+    def to_native(self, on_output: bool) -> native.RandomErasing:
+        value, noise = (self.value * 3)[:3], (self.noise * 3)[:3]
+        return native.RandomErasing(
+            self.probability, self.scale, self.ratio, value, noise, on_output
+        )
+
+
+class Translation:
+    """A transform, split where it stops being native.
+
+    Steps on values alone, such as ToDtype and Normalize, are run once on all 256 bytes. The table
+    that this gives is applied last, so its values are exactly torchvision's.
+    """
+
+    def __init__(self, steps: Sequence[Step], channels: int) -> None:
+        self.form = Form.PIL
+        self.table: Tensor | None = None  # [channels, 256]
+        self._channels = channels
+        self._linear = True
+        self._steps: list[object] = []
+        self._output_erasings: list[_Erasing] = []
+        done = next((i for i, step in enumerate(steps) if not self._add(step)), len(steps))
+        self.native_steps = list(steps[:done])
+        self.python_steps = list(steps[done:])
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.uint8 if self.table is None else self.table.dtype
+
+    @property
+    def table_is_last(self) -> bool:
+        return self.table is not None and not self._output_erasings
+
+    def plan(self, with_table: bool = True) -> native.Plan:
+        if self.table is None or not with_table:
+            return native.Plan(self._steps, b"", 1)
+        erasings = [erasing.to_native(on_output=True) for erasing in self._output_erasings]
+        values = self.table.view(torch.uint8).numpy().tobytes()
+        return native.Plan([*self._steps, *erasings], values, self.table.element_size())
+
+    def in_form(self, image: Tensor) -> Any:
+        """The native result, as the first Python step expects it."""
+        if self.form is Form.PIL:
+            return to_pil(image)
+        return v2.functional.to_image(image) if self.form is Form.TV_IMAGE else image
+
+    def _add(self, step: Any) -> bool:
+        """Each handler checks all that it needs before it changes anything."""
+        handler = _HANDLERS.get("as_tensor" if step is as_tensor else stock_name(step) or "")
+        if handler is None:
+            return False
+        try:
+            handler(self, step)
+        except (_Unsupported, TypeError, ValueError, RuntimeError):
+            return False  # if the options are wrong, torchvision says so when it runs the step
+        if self.form is Form.TV_IMAGE and not is_v2(step) and step is not as_tensor:
+            self.form = Form.TENSOR
+        return True
+
+    def _values(self) -> Tensor:
+        if self.table is not None:
+            return self.table
+        return torch.arange(256, dtype=torch.uint8, device="cpu").repeat(self._channels, 1)
+
+    def _on_bytes(self, *steps: object) -> None:
+        _require(not self._output_erasings)
+        self._steps.extend(steps)
+
+    # Forms and values
+
+    def _to_byte_tensor(self, step: Any) -> None:
+        _require(self.form is Form.PIL or is_v2(step) or step is as_tensor)
+        if self.form is Form.PIL:
+            self.form = Form.TENSOR
+
+    def _to_float_tensor(self, step: Any) -> None:
+        if self.form is Form.PIL:
+            self.table = self._values().to(torch.get_default_dtype()).div(255)
+        self._to_byte_tensor(step)
+
+    def _to_image(self, step: Any) -> None:
+        self.form = Form.TV_IMAGE
+
+    def _to_pure_tensor(self, step: Any) -> None:
+        if self.form is Form.TV_IMAGE:
+            self.form = Form.TENSOR
+
+    def _run_on_values(self, step: Any) -> Tensor:
+        _require(self.form is not Form.PIL)
+        values = step(self.in_form(self._values().clone().unsqueeze(1)))
+        _require(values.shape == (self._channels, 1, 256) and not values.is_complex())
+        table: Tensor = values.detach().as_subclass(Tensor).squeeze(1).contiguous()
+        return table
+
+    def _to_dtype(self, step: Any) -> None:
+        table = self._run_on_values(step)
+        if table.dtype != self.dtype:
+            _require(not self._output_erasings)
+            self._linear &= table.is_floating_point()
+            self.table = table
+
+    def _normalize(self, step: Any) -> None:
+        mean, std = (self._per_channel(numbers) for numbers in (step.mean, step.std))
+        self.table = self._run_on_values(step)
+        self._output_erasings = [
+            replace(
+                erasing,
+                value=[(v - m) / s for v, m, s in zip(erasing.value, mean, std, strict=True)],
+                noise=[n / s for n, s in zip(erasing.noise, std, strict=True)],
+            )
+            for erasing in self._output_erasings
+        ]
+
+    def _per_channel(self, numbers: Any) -> list[float]:
+        listed = [float(n) for n in ([numbers] if isinstance(numbers, Real) else numbers)]
+        _require(len(listed) in (1, self._channels))
+        return listed * (self._channels // len(listed))
+
+    # Geometry
+
+    def _filter(self, step: Any) -> native.Filter:
+        mode = getattr(step.interpolation, "value", step.interpolation)
+        if mode in ("nearest", "nearest-exact"):
+            if self.form is Form.PIL:
+                return native.Filter.NEAREST_PILLOW
+            return native.Filter.NEAREST_TORCH if mode == "nearest" else native.Filter.NEAREST_EXACT
+        antialias = self.form is Form.PIL or step.antialias is True
+        if mode == "bilinear" and self._linear:
+            return native.Filter.BILINEAR if antialias else native.Filter.BILINEAR_ALIASED
+        # These two overshoot, which floats keep and bytes clamp.
+        _require(mode in ("bicubic", "lanczos") and antialias and self.table is None)
+        return native.Filter[mode.upper()]
+
+    def _resize(self, step: Any) -> None:
+        sides = [] if step.size is None else _integers(step.size)
+        longest = index(step.max_size or 0)
+        if len(sides) == 2:
+            _require(not longest)
+            exact, short = _size(sides), 0
+        else:
+            exact, short = native.Size(0, 0), sum(sides)
+            _require(longest > short >= len(sides) if longest else short > 0)
+        self._on_bytes(native.Resize(exact, short, longest, self._filter(step)))
+
+    def _random_resized_crop(self, step: Any) -> None:
+        scale, ratio = _scale_and_ratio(step)
+        self._on_bytes(native.RandomResizedCrop(_size(step.size), scale, ratio, self._filter(step)))
+
+    def _center_crop(self, step: Any) -> None:
+        _require(self._fill_bytes(0) == [0, 0, 0])
+        self._on_bytes(native.CenterCrop(_size(step.size)))
+
+    def _fill_bytes(self, fill: Any) -> list[int]:
+        """The bytes that the table turns into `fill`."""
+        _require(not isinstance(fill, dict))
+        wanted = self._per_channel(0 if fill is None else fill)
+        rows = self._values().tolist()
+        return ([row.index(value) for row, value in zip(rows, wanted, strict=True)] * 3)[:3]
+
+    def _padding(self, step: Any, padding: Any) -> native.Pad:
+        sides = _integers(padding or 0)
+        _require(len(sides) in (1, 2, 4) and min(sides) >= 0)
+        _require(step.padding_mode in ("constant", "edge", "reflect", "symmetric"))
+        pads = any(sides) or getattr(step, "pad_if_needed", False)
+        constant = pads and step.padding_mode == "constant"
+        fill = self._fill_bytes(step.fill) if constant else [0, 0, 0]
+        return native.Pad((sides * 4)[:4], native.PadMode[step.padding_mode.upper()], fill)
+
+    def _pad(self, step: Any) -> None:
+        self._on_bytes(self._padding(step, step.padding))
+
+    def _random_crop(self, step: Any) -> None:
+        size, if_needed = _size(step.size), bool(step.pad_if_needed)
+        if is_v2(step):
+            left, right, top, bottom = step.padding or (0, 0, 0, 0)
+            pad = self._padding(step, (left, top, right, bottom))
+            self._on_bytes(native.RandomCrop(size, pad, if_needed))
+        else:  # v1 pads twice, which shows when it mirrors
+            crop = native.RandomCrop(size, self._padding(step, 0), if_needed)
+            self._on_bytes(self._padding(step, step.padding), crop)
+
+    def _flip(self, step: Any) -> None:
+        self._on_bytes(native.Flip(stock_name(step) == "RandomVerticalFlip", float(step.p)))
+
+    # Colour
+
+    def _rounding(self) -> native.Rounding:
+        if self.table is None:
+            return native.Rounding.PILLOW if self.form is Form.PIL else native.Rounding.BYTE_TENSOR
+        unit = torch.arange(256, dtype=torch.float32, device="cpu") / 255
+        _require(self._linear and (self.table - unit).abs().max() < 1e-3)
+        return native.Rounding.FLOAT_TENSOR
+
+    def _grayscale(self, step: Any) -> None:
+        channels = index(step.num_output_channels)
+        _require(channels in (1, 3))
+        self._on_bytes(native.Grayscale(channels, 1, self._rounding()))
+        self._channels = channels
+        if self.table is not None:
+            self.table = self.table[:1].repeat(channels, 1)
+
+    def _random_grayscale(self, step: Any) -> None:
+        self._on_bytes(native.Grayscale(self._channels, float(step.p), self._rounding()))
+
+    def _color_jitter(self, step: Any) -> None:
+        ranges = [step.brightness, step.contrast, step.saturation, step.hue]
+        self._on_bytes(native.ColorJitter(ranges, self._rounding()))
+
+    def _random_erasing(self, step: Any) -> None:
+        _require(self.form is not Form.PIL or is_v2(step))
+        noisy = step.value is None or isinstance(step.value, str)
+        value = self._per_channel(0 if noisy else step.value)
+        noise = self._per_channel(float(noisy))
+        erasing = _Erasing(float(step.p), *_scale_and_ratio(step), value, noise)
+        if self.table is None:
+            _require(not noisy and all(0 <= v <= 255 for v in value))
+            self._on_bytes(erasing.to_native(on_output=False))
+        else:
+            _require(self.dtype == torch.float32)
+            self._output_erasings.append(erasing)
+
+
+def _integers(numbers: Any) -> list[int]:
+    listed = [index(n) for n in (numbers if isinstance(numbers, Sequence) else [numbers])]
+    _require(all(abs(n) <= native.MAX_PIXELS for n in listed))
+    return listed
+
+
+def _size(size: Any) -> native.Size:
+    sides = _integers(size)
+    _require(len(sides) in (1, 2) and min(sides) > 0)
+    return native.Size(sides[-1], sides[0])
+
+
+def _scale_and_ratio(step: Any) -> tuple[list[float], list[float]]:
+    scale, ratio = [float(n) for n in step.scale], [float(n) for n in step.ratio]
+    _require(0 <= scale[0] <= scale[-1] < 1e9 and 0 < ratio[0] <= ratio[-1] < 1e9)
+    _require(len(scale) == len(ratio) == 2)
+    return scale, ratio
+
+
+_HANDLERS: dict[str, Callable[[Translation, Any], None]] = {
+    "as_tensor": Translation._to_byte_tensor,
+    "PILToTensor": Translation._to_byte_tensor,
+    "ToTensor": Translation._to_float_tensor,
+    "ToImage": Translation._to_image,
+    "ToPureTensor": Translation._to_pure_tensor,
+    "ToDtype": Translation._to_dtype,
+    "ConvertImageDtype": Translation._to_dtype,
+    "Normalize": Translation._normalize,
+    "Resize": Translation._resize,
+    "RandomResizedCrop": Translation._random_resized_crop,
+    "CenterCrop": Translation._center_crop,
+    "Pad": Translation._pad,
+    "RandomCrop": Translation._random_crop,
+    "RandomHorizontalFlip": Translation._flip,
+    "RandomVerticalFlip": Translation._flip,
+    "Grayscale": Translation._grayscale,
+    "RandomGrayscale": Translation._random_grayscale,
+    "ColorJitter": Translation._color_jitter,
+    "RandomErasing": Translation._random_erasing,
+}

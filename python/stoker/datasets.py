@@ -1,0 +1,184 @@
+"""Stoker's own datasets. Each is an ordinary torch dataset too."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any, overload
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch.utils.data import Dataset
+from torch.utils.dlpack import from_dlpack
+
+from stoker import _native as native
+from stoker._compose import Step, forgiving_steps_of
+from stoker._pixels import to_pil
+from stoker.errors import SampleError
+
+_Path = str | os.PathLike[str]
+
+
+class _Images(Dataset[tuple[Any, Any]]):
+    """Labelled images. The transform is given a PIL image, as by torchvision's datasets."""
+
+    def __init__(
+        self, count: int, labels: Any, transform: Step | None, target_transform: Step | None
+    ) -> None:
+        self.targets = _as_targets(labels)
+        self.transform = transform
+        self.target_transform = target_transform
+        if len(self.targets) != count:
+            raise ValueError(f"there are {count} images but {len(self.targets)} labels")
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        index = range(len(self))[index]
+        image = self._image(index)
+        for step in forgiving_steps_of(self.transform):
+            image = step(image)
+        target = self.targets[index]
+        return image, target if self.target_transform is None else self.target_transform(target)
+
+    def _image(self, index: int) -> Image.Image:
+        raise NotImplementedError
+
+
+def _as_targets(labels: Any) -> Any:
+    """Class numbers become a list of ints, which collate to int64. Other arrays keep their type."""
+    if isinstance(labels, torch.Tensor):
+        return labels.tolist() if labels.ndim == 1 and not labels.is_floating_point() else labels
+    if isinstance(labels, np.ndarray):
+        return labels.tolist() if labels.ndim == 1 and labels.dtype.kind != "f" else labels
+    return list(labels)
+
+
+class ImageFiles(_Images):
+    """Image files, each with a label of any kind that torch can collate."""
+
+    def __init__(
+        self,
+        paths: Iterable[_Path],
+        labels: Iterable[Any],
+        transform: Step | None = None,
+        target_transform: Step | None = None,
+    ) -> None:
+        if isinstance(paths, str | bytes):
+            raise TypeError("paths must be a list of paths, not one path")
+        self._paths = paths if isinstance(paths, native.Paths) else native.Paths(paths)
+        super().__init__(len(self._paths), labels, transform, target_transform)
+
+    @property
+    def samples(self) -> Sequence[tuple[str, Any]]:
+        """Each sample's path and label. It is read-only: to filter, use torch's Subset."""
+        return _Lazy(len(self), lambda index: (self._paths[index], self.targets[index]))
+
+    imgs = samples
+
+    def _image(self, index: int) -> Image.Image:
+        engine = native.Engine([(native.Source.files(self._paths), native.Plan([], b"", 1))])
+        capsule, _, failures, _ = engine.submit(np.array([index], np.int64), 0, 0).result()
+        if failures:
+            raise SampleError(self._paths[index], failures[0][1])
+        return to_pil(from_dlpack(capsule)[0])
+
+
+class ImageFolder(ImageFiles):
+    """A folder with a folder of images for each class, in torchvision's order.
+
+    `classes` fixes the class numbers, as a list of names or another dataset's `class_to_idx`.
+    """
+
+    def __init__(
+        self,
+        root: _Path,
+        transform: Step | None = None,
+        classes: Iterable[str] | Mapping[str, int] | None = None,
+        *,
+        target_transform: Step | None = None,
+    ) -> None:
+        self.root = os.path.expanduser(root)
+        self.classes, counts, paths = native.list_folder(self.root, _class_names(classes))
+        self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
+        labels = chain.from_iterable(repeat(label, count) for label, count in enumerate(counts))
+        super().__init__(paths, labels, transform, target_transform)  # type: ignore[arg-type]
+
+
+def _class_names(classes: Iterable[str] | Mapping[str, int] | None) -> list[str] | None:
+    if isinstance(classes, Mapping):
+        if sorted(classes.values()) != list(range(len(classes))):
+            raise ValueError("classes= must number the classes from 0, without gaps or repeats")
+        return sorted(classes, key=classes.__getitem__)
+    if classes is None:
+        return None
+    names = list(classes)
+    # A set's order changes from one process to the next, and the labels with it.
+    if isinstance(classes, str | set | frozenset) or not all(isinstance(n, str) for n in names):
+        raise TypeError("classes= must be a list of folder names, in the order of their numbers")
+    return names
+
+
+class Arrays(_Images):
+    """uint8 images in an array or a tensor, read in place: [N, H, W], [N, H, W, C] or [N, C, H, W].
+
+    C is 1 or 3. Where both ends could be C, it is the last.
+    """
+
+    def __init__(
+        self,
+        images: NDArray[np.uint8] | torch.Tensor,
+        labels: Iterable[Any],
+        transform: Step | None = None,
+        target_transform: Step | None = None,
+    ) -> None:
+        self.data = images if isinstance(images, torch.Tensor) else np.asanyarray(images)
+        super().__init__(len(channels_last(self.data)), labels, transform, target_transform)
+
+    def _image(self, index: int) -> Image.Image:
+        pixels = channels_last(self.data)[index]
+        return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+
+def channels_last(images: Any) -> NDArray[np.uint8]:
+    """A view of what Arrays accepts, as [N, H, W, C]."""
+    array = np.asarray(images)
+    if array.dtype != np.uint8:
+        raise TypeError(
+            f"images must be uint8, from 0 to 255, not {array.dtype}. "
+            "Leave the conversion to ToDtype and Normalize, or use torch's TensorDataset"
+        )
+    if array.ndim == 3:
+        array = array[..., None]
+    elif array.ndim == 4 and array.shape[3] not in (1, 3):
+        array = array.transpose(0, 2, 3, 1)
+    if array.ndim != 4 or array.shape[3] not in (1, 3) or 0 in array.shape[1:]:
+        raise ValueError(
+            f"images have the shape {tuple(images.shape)}. "
+            "Expected [N, H, W], [N, H, W, C] or [N, C, H, W], with 1 or 3 channels"
+        )
+    return array
+
+
+class _Lazy(Sequence[Any]):
+    """A read-only list that makes its items on demand."""
+
+    def __init__(self, length: int, item: Callable[[int], Any]) -> None:
+        self._indices = range(length)
+        self._item = item
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Any]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        chosen = self._indices[index]
+        return [self._item(i) for i in chosen] if isinstance(chosen, range) else self._item(chosen)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)

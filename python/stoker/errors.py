@@ -1,0 +1,32 @@
+"""What Stoker raises and warns."""
+
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Escapes what a terminal would act on, or could not show."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+class StokerWarning(UserWarning):
+    """A sample was skipped, or some of the work is not native."""
+
+
+class LayoutError(ValueError):
+    """A dataset's folders are not what they should be."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+
+class SampleError(OSError):
+    """One sample cannot be used. It is an OSError, as Pillow's errors are."""
+
+    def __init__(self, path: str, reason: str | None = None) -> None:
+        # torch rebuilds a worker's exception from its message alone.
+        super().__init__(path if reason is None else printable(f"{path}: {reason}"))
+        self.path = path
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.reason)

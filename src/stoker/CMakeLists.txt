@@ -1,0 +1,33 @@
+# What all of our own code is compiled with.
+add_library(stoker_options INTERFACE)
+target_include_directories(stoker_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(stoker_options INTERFACE STOKER_VERSION="${PROJECT_VERSION}")
+# Fused multiply-adds would make a seed's batches depend on the compiler and the CPU.
+target_compile_options(stoker_options INTERFACE -Wall -Wextra -ffp-contract=off)
+target_link_libraries(stoker_options INTERFACE fmt::fmt Threads::Threads)
+
+# A library for each folder, so that the linker holds dependencies to one direction.
+function(stoker_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(stoker_${name} STATIC ${sources})
+  target_link_libraries(stoker_${name} PUBLIC stoker_options ${ARGN})
+endfunction()
+
+stoker_library(host)
+stoker_library(image PkgConfig::PIXELS)
+stoker_library(parallel)
+stoker_library(data stoker_image)
+stoker_library(load stoker_host stoker_image stoker_data stoker_parallel)
+
+# The kernels keep vectors in arrays and work on blocks of 16 bytes. That rules out scalable
+# vectors, and needs emulated vectors rather than single lanes as the last resort.
+target_compile_definitions(stoker_image PUBLIC HWY_BROKEN_EMU128=0
+  "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV|HWY_SSE4)")
+
+add_executable(stoker cli/main.cpp)
+target_link_libraries(stoker PRIVATE stoker_host CLI11::CLI11)
+if(SKBUILD)
+  install(TARGETS stoker DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS stoker)
+endif()

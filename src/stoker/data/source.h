@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "stoker/data/file.h"
+#include "stoker/data/path_list.h"
+#include "stoker/image/decoder.h"
+
+namespace stoker {
+
+/// Numbered images. Any thread may call it.
+class ImageSource {
+ public:
+  struct Opened {
+    std::unique_ptr<Decoder> decoder;
+    FileVersion version;
+  };
+
+  ImageSource() = default;
+  ImageSource(const ImageSource&) = delete;
+  ImageSource& operator=(const ImageSource&) = delete;
+  virtual ~ImageSource() = default;
+
+  [[nodiscard]] virtual std::size_t size() const = 0;
+  /// The channels that a transform is given. A decoder may give one where this is three.
+  [[nodiscard]] virtual int channels() const = 0;
+  /// Whether the images are encoded, so that keeping their pixels saves work.
+  [[nodiscard]] virtual bool is_encoded() const = 0;
+  /// The decoder may refer to `buffer`. Throws ImageError.
+  [[nodiscard]] virtual Opened open(std::size_t index, Buffer& buffer) const = 0;
+  /// What open() would now give as the version, or nothing if it would fail.
+  [[nodiscard]] virtual std::optional<FileVersion> version(std::size_t index) const = 0;
+};
+
+std::shared_ptr<ImageSource> file_source(std::shared_ptr<const PathList> paths,
+                                         ForeignDecoder foreign = {});
+
+/// `count` images like `first`, `stride` bytes apart, in memory that outlives the source.
+std::shared_ptr<ImageSource> array_source(const ImageView& first, std::size_t count,
+                                          std::ptrdiff_t stride);
+
+}  // namespace stoker

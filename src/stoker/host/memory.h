@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "stoker/host/cgroup.h"
+
+namespace stoker {
+
+/// One ceiling on this process's RAM, and what stands under it, in bytes.
+struct MemoryPool {
+  std::int64_t limit = 0;
+  std::int64_t held = 0;  ///< what the kernel cannot take back without swap
+  std::int64_t lent = 0;  ///< marked MADV_FREE by any process in the pool: chiefly Stoker's caches
+
+  [[nodiscard]] std::int64_t headroom() const { return limit > held ? limit - held : 0; }
+};
+
+/// Reads the limits that apply to this process, afresh each time.
+class MemoryLimits {
+ public:
+  explicit MemoryLimits(const std::filesystem::path& root = "/");
+
+  /// The machine, then each visible cgroup with a limit.
+  [[nodiscard]] std::vector<MemoryPool> pools() const;
+  /// `ulimit -v`, with this process's mappings as `held`. The limit is huge if there is none.
+  [[nodiscard]] MemoryPool address_space() const;
+
+ private:
+  std::filesystem::path root_;
+  Cgroup cgroup_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,55 @@
+#include "stoker/host/ranks.h"
+
+#include <array>
+
+#include "stoker/host/text.h"
+
+namespace stoker {
+namespace {
+
+struct Launcher {
+  const char* variable;
+  bool pins;
+};
+
+// Innermost first: torchrun runs under srun or mpirun, never the other way round.
+constexpr std::array kLaunchers{
+    Launcher{"LOCAL_WORLD_SIZE", false},           // torchrun
+    Launcher{"LOCAL_SIZE", false},                 // DeepSpeed
+    Launcher{"HOROVOD_LOCAL_SIZE", false},         //
+    Launcher{"OMPI_COMM_WORLD_LOCAL_SIZE", true},  //
+    Launcher{"MV2_COMM_WORLD_LOCAL_SIZE", true},   //
+    Launcher{"MPI_LOCALNRANKS", true},             // MPICH
+};
+
+// Slurm lists the tasks of each node in turn: "4(x2),3" is two nodes of four, then one of three.
+std::optional<std::int64_t> tasks_on_node(std::string_view list, std::int64_t node) {
+  for (const std::string_view entry : split(list, ',')) {
+    const std::size_t times = entry.find('x');
+    node -= times == std::string_view::npos ? 1 : leading_number(entry.substr(times + 1)).value_or(1);
+    if (node < 0) return leading_number(entry);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<LocalRanks> local_ranks(const Environment& environment) {
+  const auto text = [&](const char* name) -> std::string_view {
+    const char* value = environment(name);
+    return value != nullptr ? value : "";
+  };
+  const auto ranks = [](std::optional<std::int64_t> count, bool pins) -> std::optional<LocalRanks> {
+    if (!count || *count < 1 || *count > INT16_MAX) return {};
+    return LocalRanks{static_cast<int>(*count), pins};
+  };
+  for (const Launcher& launcher : kLaunchers) {
+    if (auto found = ranks(leading_number(text(launcher.variable)), launcher.pins)) return found;
+  }
+  const std::int64_t node = leading_number(text("SLURM_NODEID")).value_or(0);
+  const auto tasks = tasks_on_node(text("SLURM_STEP_TASKS_PER_NODE"), node);
+  // A lone task says nothing: it may start the ranks itself.
+  return tasks == 1 ? std::nullopt : ranks(tasks, true);
+}
+
+}  // namespace stoker

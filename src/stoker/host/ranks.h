@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdlib>
+#include <functional>
+#include <optional>
+
+namespace stoker {
+
+/// Looks up an environment variable, as getenv does.
+using Environment = std::function<const char*(const char*)>;
+
+/// The ranks of this job on this machine.
+struct LocalRanks {
+  int count = 1;
+  /// Whether the launcher is of a kind that can give each rank CPUs of its own.
+  bool may_be_pinned = false;
+};
+
+/// What the innermost launcher says, if there is one.
+std::optional<LocalRanks> local_ranks(const Environment& environment = std::getenv);
+
+}  // namespace stoker

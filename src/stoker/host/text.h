@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stoker {
+
+/// The content of a small file such as those of /proc, or nothing if it cannot be read.
+std::string read_text(const std::filesystem::path& path);
+
+/// The non-empty pieces between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// The number that `text` starts with, after any blanks.
+std::optional<std::int64_t> leading_number(std::string_view text);
+
+/// The number on the line that starts with the word `key`, as in memory.stat and /proc/meminfo.
+std::optional<std::int64_t> keyed_number(std::string_view text, std::string_view key);
+
+}  // namespace stoker

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstring>
+#include <string_view>
+
+#include "stoker/image/decoder.h"
+
+namespace stoker {
+
+// Each takes a file that starts with its format's magic. It returns null for a rare variant that it
+// leaves to the foreign decoder, and throws ImageError for a damaged header.
+std::unique_ptr<Decoder> open_bmp(Bytes file);
+std::unique_ptr<Decoder> open_jpeg(Bytes file);
+std::unique_ptr<Decoder> open_png(Bytes file);
+std::unique_ptr<Decoder> open_pnm(Bytes file);
+std::unique_ptr<Decoder> open_tiff(Bytes file);
+std::unique_ptr<Decoder> open_webp(Bytes file);
+
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// Reads a little-endian value, which is the byte order of every supported machine.
+template <class T>
+T load(const std::uint8_t* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+/// Keeps the first `Kept` of each four bytes. `out` may be `in`.
+template <int Kept>
+void narrow_pixels(const std::uint8_t* in, std::uint8_t* out, std::size_t pixels) {
+  for (std::size_t i = 0; i < pixels; ++i) std::memmove(out + i * Kept, in + i * 4, Kept);
+}
+
+}  // namespace stoker

@@ -1,0 +1,65 @@
+#include "stoker/image/image.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <new>
+
+namespace stoker {
+
+Size checked_size(std::int64_t width, std::int64_t height) {
+  if (width <= 0 || height <= 0) {
+    throw ImageError(fmt::format("a size of {}x{} has no pixels", width, height));
+  }
+  if (width > kMaxPixels / height) {
+    throw ImageError(
+        fmt::format("{}x{} is more than the limit of {} pixels", width, height, kMaxPixels));
+  }
+  return {static_cast<int>(width), static_cast<int>(height)};
+}
+
+ImageView copy_tight(const ImageView& image, std::uint8_t* out) {
+  const Canvas copy = image.is_planar() ? Canvas::planar(out, image.size, image.channels)
+                                        : Canvas::packed(out, image.size, image.channels);
+  const int planes = image.is_planar() ? image.channels : 1;
+  const int rows_at_once = image.row_stride == copy.row_stride ? image.size.height : 1;
+  for (int plane = 0; plane < planes; ++plane) {
+    for (int y = 0; y < image.size.height; y += rows_at_once) {
+      std::memcpy(copy.row(y, plane), image.row(y, plane), copy.row_stride * rows_at_once);
+    }
+  }
+  return copy.view();
+}
+
+void Buffer::Free::operator()(std::uint8_t* data) const {
+  ::operator delete(data, std::align_val_t{kAlignment});
+}
+
+std::uint8_t* Buffer::reserve(std::size_t bytes) {
+  if (bytes > capacity_) {
+    trim(0);
+    data_.reset(static_cast<std::uint8_t*>(::operator new(bytes, std::align_val_t{kAlignment})));
+    capacity_ = bytes;
+  }
+  return data_.get();
+}
+
+Canvas Buffer::packed(Size size, int channels) {
+  return Canvas::packed(reserve(size.area() * channels), size, channels);
+}
+
+Canvas Buffer::planar(Size size, int channels) {
+  const std::size_t plane = round_up(size.area(), kAlignment);
+  Canvas canvas = Canvas::planar(reserve(plane * channels), size, channels);
+  canvas.channel_stride = static_cast<std::ptrdiff_t>(plane);
+  return canvas;
+}
+
+void Buffer::trim(std::size_t bytes) {
+  if (capacity_ > bytes) {
+    data_.reset();
+    capacity_ = 0;
+  }
+}
+
+}  // namespace stoker

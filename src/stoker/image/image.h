@@ -1,0 +1,114 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+
+namespace stoker {
+
+using Bytes = std::span<const std::uint8_t>;
+using Color = std::array<std::uint8_t, 3>;
+
+/// An image cannot be used. The message gives the reason; whoever knows the file adds its name.
+class ImageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The most pixels that an image may have. It is where Pillow refuses one too.
+inline constexpr std::int64_t kMaxPixels = 178'956'970;
+
+struct Size {
+  int width = 0;
+  int height = 0;
+
+  [[nodiscard]] std::size_t area() const { return static_cast<std::size_t>(width) * height; }
+  bool operator==(const Size&) const = default;
+};
+
+/// Throws ImageError unless both sides are positive and the area is within kMaxPixels.
+Size checked_size(std::int64_t width, std::int64_t height);
+
+struct Rect {
+  int left = 0;
+  int top = 0;
+  Size size;
+
+  [[nodiscard]] int right() const { return left + size.width; }
+  [[nodiscard]] int bottom() const { return top + size.height; }
+};
+
+/// 8-bit pixels of one or three channels that someone else owns: packed (RGBRGB) or planar.
+template <class Byte>
+struct BasicImageView {
+  Byte* data = nullptr;
+  Size size;
+  int channels = 0;
+  std::ptrdiff_t row_stride = 0;
+  std::ptrdiff_t pixel_stride = 0;
+  std::ptrdiff_t channel_stride = 0;
+
+  static BasicImageView packed(Byte* data, Size size, int channels) {
+    return {data, size, channels, std::ptrdiff_t{size.width} * channels, channels, 1};
+  }
+  static BasicImageView planar(Byte* data, Size size, int channels) {
+    return {data, size, channels, size.width, 1, static_cast<std::ptrdiff_t>(size.area())};
+  }
+
+  [[nodiscard]] Byte* row(int y, int channel = 0) const {
+    return data + y * row_stride + channel * channel_stride;
+  }
+  [[nodiscard]] bool is_planar() const { return pixel_stride == 1; }
+  [[nodiscard]] std::size_t bytes() const { return size.area() * channels; }
+  [[nodiscard]] BasicImageView crop(Rect rect) const {
+    BasicImageView part = *this;
+    part.data = row(rect.top) + rect.left * pixel_stride;
+    part.size = rect.size;
+    return part;
+  }
+  [[nodiscard]] BasicImageView<const Byte> view() const {
+    return {data, size, channels, row_stride, pixel_stride, channel_stride};
+  }
+};
+
+using ImageView = BasicImageView<const std::uint8_t>;
+using Canvas = BasicImageView<std::uint8_t>;
+
+/// Copies `image` to `out` in its own layout, without the gaps between rows and planes.
+ImageView copy_tight(const ImageView& image, std::uint8_t* out);
+
+/// Scratch memory that is reused from image to image, aligned for vectors and never cleared.
+class Buffer {
+ public:
+  static constexpr std::size_t kAlignment = 64;
+
+  /// At least `bytes` bytes. What the buffer held before may be gone.
+  std::uint8_t* reserve(std::size_t bytes);
+  Canvas packed(Size size, int channels);
+  /// Each plane is padded to kAlignment, so that a kernel may run whole vectors over it.
+  Canvas planar(Size size, int channels);
+  /// Frees the memory if there is more of it than `bytes`.
+  void trim(std::size_t bytes);
+
+ private:
+  struct Free {
+    void operator()(std::uint8_t* data) const;
+  };
+  std::unique_ptr<std::uint8_t, Free> data_;
+  std::size_t capacity_ = 0;
+};
+
+template <class T>
+constexpr T divide_up(T value, T divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <class T>
+constexpr T round_up(T value, T multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+}  // namespace stoker

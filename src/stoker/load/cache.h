@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "stoker/data/file.h"
+#include "stoker/load/cache_memory.h"
+#include "stoker/load/draw.h"
+
+namespace stoker {
+
+/// How far an image in the cache has come through its plan.
+struct Progress {
+  std::size_t steps = 0;
+  Shape shape;     ///< as the next step sees it
+  int shrink = 1;  ///< by which the pixels are smaller than that
+};
+
+/// Decoded images, in memory that the kernel may take back. Any thread may call it.
+///
+/// Nothing is evicted to make room: in shuffled epochs no image is likelier than another to come next.
+class Cache {
+ public:
+  struct Entry {
+    ImageView pixels;
+    Progress progress;
+    FileVersion version;
+    std::weak_ptr<Chunk> chunk;
+    std::vector<std::uint16_t> witnesses;  // see intact()
+  };
+
+  struct Hit {
+    std::shared_ptr<const Entry> entry;
+    std::shared_ptr<Chunk> chunk;
+  };
+
+  Cache(std::shared_ptr<CacheMemory> memory, std::size_t limit);
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  ~Cache();
+
+  [[nodiscard]] std::optional<Hit> find(std::uint64_t id);
+  /// Ask after reading the pixels. If it is false, what was read may hold zeros in their place.
+  [[nodiscard]] bool intact(const Hit& hit);
+
+  /// Whether put() is likely to succeed, and so whether a whole decode is worth its cost.
+  [[nodiscard]] bool has_room(std::size_t bytes);
+  void put(std::uint64_t id, const ImageView& pixels, const Progress& progress, FileVersion version);
+
+  [[nodiscard]] std::size_t bytes() const { return *account_; }
+
+ private:
+  // Writers share the chunk that is being filled. The last to let go lends it.
+  struct Filling;
+
+  [[nodiscard]] bool fits_filling(std::size_t bytes) const;
+  [[nodiscard]] std::size_t room() const;
+
+  std::shared_ptr<CacheMemory> memory_;
+  std::size_t limit_;
+  std::shared_ptr<CacheAccount> account_ = std::make_shared<CacheAccount>(0);
+  std::mutex mutex_;
+  std::shared_ptr<Filling> filling_;
+  std::unordered_map<std::uint64_t, std::shared_ptr<const Entry>> entries_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,110 @@
+#include "stoker/load/cache_memory.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+namespace stoker {
+namespace {
+
+constexpr std::chrono::milliseconds kWatchInterval{100};
+
+}  // namespace
+
+Chunk::Chunk(std::size_t size, std::shared_ptr<CacheAccount> account)
+    : data_(static_cast<std::uint8_t*>(
+          mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))),
+      size_(size),
+      account_(std::move(account)) {
+  if (data_ == MAP_FAILED) throw std::bad_alloc();
+  madvise(data_, size_, MADV_HUGEPAGE);
+  // A forked child would keep the pages alive after we have let them go.
+  madvise(data_, size_, MADV_WIPEONFORK);
+  *account_ += size_;
+}
+
+Chunk::~Chunk() {
+  munmap(data_, size_);
+  *account_ -= size_;
+}
+
+// If the kernel refuses, the pages count as held, which only shrinks the allowance.
+void Chunk::lend() const { madvise(data_, size_, MADV_FREE); }
+
+std::size_t cache_allowance(const MemoryLimits& limits, int ranks, std::size_t own) {
+  const auto ours = static_cast<std::int64_t>(own);
+  const std::vector<MemoryPool> pools = limits.pools();
+  if (pools.empty()) return 0;
+  std::int64_t allowed = (limits.address_space().headroom() + ours) / 2;
+  for (const MemoryPool& pool : pools) {
+    const std::int64_t half = pool.headroom() / 2;
+    const std::int64_t others = std::max<std::int64_t>(pool.lent - ours, 0);
+    allowed = std::min({allowed, half / ranks, half - others});
+  }
+  return std::max<std::int64_t>(allowed, 0);
+}
+
+CacheMemory::CacheMemory(Allowance allowance) : allowance_(std::move(allowance)) {
+  rebalance();
+  watcher_ = std::thread([this] {
+    pthread_setname_np(pthread_self(), "stoker-cache");
+    std::unique_lock lock(mutex_);
+    while (!stop_.wait_for(lock, kWatchInterval, [&] { return stopping_; })) rebalance();
+  });
+}
+
+CacheMemory::~CacheMemory() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  stop_.notify_all();
+  watcher_.join();
+}
+
+std::shared_ptr<Chunk> CacheMemory::allocate(std::size_t least, std::size_t most,
+                                             const std::shared_ptr<CacheAccount>& account) {
+  const std::lock_guard lock(mutex_);
+  rebalance();
+  const std::size_t size = std::min(most, room()) / Chunk::kPage * Chunk::kPage;
+  if (size < least) return nullptr;
+  try {
+    chunks_.push_back(std::make_shared<Chunk>(size, account));
+  } catch (const std::bad_alloc&) {
+    room_ = 0;
+    return nullptr;
+  }
+  own_ += size;
+  room_ -= size;
+  return chunks_.back();
+}
+
+void CacheMemory::release_if(const std::function<bool(const Chunk&)>& unwanted) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(chunks_, [&](const std::shared_ptr<Chunk>& chunk) {
+    if (!unwanted(*chunk)) return false;
+    own_ -= chunk->size();
+    return true;
+  });
+}
+
+void CacheMemory::rebalance() {
+  std::size_t allowed = 0;
+  try {
+    allowed = allowance_(own_);
+  } catch (const std::bad_alloc&) {
+    allowed = 0;
+  }
+  while (own_ > allowed) {
+    own_ -= chunks_.back()->size();
+    chunks_.pop_back();
+  }
+  // Stop a little short, so that the job's ordinary swings do not make us drop and refill.
+  const std::size_t target = allowed - allowed / 16;
+  room_ = target - std::min(own_, target);
+}
+
+}  // namespace stoker

@@ -1,0 +1,248 @@
+#include "stoker/load/draw.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace stoker {
+namespace {
+
+constexpr int kTries = 10;
+
+// What a shrunk decode must leave to the resize, so that the result stays close to torchvision's.
+constexpr double kMinResizeRatio = 1.75;
+
+// Python's round: halves go to the even number.
+int round_even(double value) { return static_cast<int>(std::nearbyint(std::min(value, 2e9))); }
+
+Size resized(const step::Resize& step, Size size) {
+  if (step.exact.area() != 0) return step.exact;
+  const bool tall = size.width <= size.height;
+  std::int64_t brief = std::min(size.width, size.height);
+  std::int64_t lengthy = std::max(size.width, size.height);
+  if (step.short_side != 0) {
+    lengthy = step.short_side * lengthy / brief;
+    brief = step.short_side;
+  }
+  if (step.max_side != 0 && (step.short_side == 0 || lengthy > step.max_side)) {
+    brief = step.max_side * brief / lengthy;
+    lengthy = step.max_side;
+  }
+  // The area may pass the pixel limit, as long as a crop follows.
+  const int across = checked_size(brief, 1).width;
+  const int along = checked_size(1, lengthy).height;
+  return tall ? Size{across, along} : Size{along, across};
+}
+
+// The sides of a rectangle of random area and proportion. The first is the one that `ratio` grows.
+std::pair<int, int> draw_sides(Size size, step::Range scale, step::Range ratio, Random& random) {
+  const double area = static_cast<double>(size.area()) * random.between(scale[0], scale[1]);
+  const double aspect = std::exp(random.between(std::log(ratio[0]), std::log(ratio[1])));
+  return {round_even(std::sqrt(area * aspect)), round_even(std::sqrt(area / aspect))};
+}
+
+Rect place(Size part, Size whole, Random& random) {
+  const int top = random.up_to(whole.height - part.height);
+  return {random.up_to(whole.width - part.width), top, part};
+}
+
+// What RandomResizedCrop takes when no try fits.
+Size clamp_ratio(Size size, step::Range ratio) {
+  const auto [low, high] = std::minmax(ratio[0], ratio[1]);
+  const double actual = static_cast<double>(size.width) / size.height;
+  if (actual < low) return {size.width, std::max(round_even(size.width / low), 1)};
+  if (actual > high) return {std::max(round_even(size.height * high), 1), size.height};
+  return size;
+}
+
+Rect draw_crop(const step::RandomResizedCrop& step, Size size, Random& random) {
+  for (int i = 0; i < kTries; ++i) {
+    const auto [width, height] = draw_sides(size, step.scale, step.ratio, random);
+    if (width > 0 && width <= size.width && height > 0 && height <= size.height) {
+      return place({width, height}, size, random);
+    }
+  }
+  const Size part = clamp_ratio(size, step.ratio);
+  return {(size.width - part.width) / 2, (size.height - part.height) / 2, part};
+}
+
+class Drawer {
+ public:
+  Drawer(Shape input, Random random) : random_(random) {
+    drawn_.shape = input;
+    drawn_.passes.reserve(2);
+    start_warp();
+  }
+
+  Drawn finish() && {
+    checked_size(size().width, size().height);
+    return std::move(drawn_);
+  }
+
+  void operator()(const step::Resize& step) { resize(resized(step, size()), step.filter); }
+
+  void operator()(const step::CenterCrop& step) {
+    const int wider = std::max(step.size.width - size().width, 0);
+    const int higher = std::max(step.size.height - size().height, 0);
+    (*this)(step::Pad{{wider / 2, higher / 2, (wider + 1) / 2, (higher + 1) / 2}});
+    crop({round_even((size().width - step.size.width) / 2.0),
+          round_even((size().height - step.size.height) / 2.0), step.size});
+  }
+
+  void operator()(const step::Pad& step) {
+    if (step.sides == std::array<int, 4>{}) return;
+    if (step.mode == PadMode::kConstant) {
+      if (warp().fill.value_or(step.fill) != step.fill) start_warp();
+      warp().fill = step.fill;
+    }
+    warp().x.pad(step.sides[0], step.sides[2], step.mode);
+    warp().y.pad(step.sides[1], step.sides[3], step.mode);
+    drawn_.shape.size = {warp().x.length(), warp().y.length()};
+  }
+
+  void operator()(const step::RandomCrop& step) {
+    step::Pad pad = step.pad;
+    auto& [left, top, right, bottom] = pad.sides;
+    const int wider = std::max(step.size.width - (left + size().width + right), 0);
+    const int higher = std::max(step.size.height - (top + size().height + bottom), 0);
+    if (!step.pad_if_needed && wider + higher > 0) {
+      throw ImageError(fmt::format("at {}x{} it is too small for RandomCrop's {}x{}", size().width,
+                                   size().height, step.size.width, step.size.height));
+    }
+    pad.sides = {left + wider, top + higher, right + wider, bottom + higher};
+    (*this)(pad);
+    crop(place(step.size, size(), random_));
+  }
+
+  void operator()(const step::RandomResizedCrop& step) {
+    crop(draw_crop(step, size(), random_));
+    resize(step.size, step.filter);
+  }
+
+  void operator()(const step::Flip& step) {
+    if (random_.chance(step.probability)) (step.vertical ? warp().y : warp().x).flip();
+  }
+
+  void operator()(const step::Grayscale& step) {
+    if (step.probability < 1 && !random_.chance(step.probability)) return;
+    const int before = std::exchange(drawn_.shape.channels, step.channels);
+    if (before == 3) {
+      add(pass::Adjust{Adjustment::kSaturation, 0, step.rounding, step.channels});
+    } else {
+      warp().channels = step.channels;
+    }
+  }
+
+  void operator()(const step::ColorJitter& step) {
+    std::array<std::size_t, 4> order{0, 1, 2, 3};
+    for (int i = 3; i > 0; --i) std::swap(order[i], order[random_.up_to(i)]);
+    for (const std::size_t which : order) {
+      if (const auto& range = step.ranges[which]) {
+        add(pass::Adjust{static_cast<Adjustment>(which), random_.between((*range)[0], (*range)[1]),
+                         step.rounding, drawn_.shape.channels});
+      }
+    }
+  }
+
+  void operator()(const step::RandomErasing& step) {
+    if (!random_.chance(step.probability)) return;
+    for (int i = 0; i < kTries; ++i) {
+      const auto [height, width] = draw_sides(size(), step.scale, step.ratio, random_);
+      if (height >= size().height || width >= size().width) continue;
+      const pass::Erase erase{place({width, height}, size(), random_), &step, random_.bits()};
+      return step.on_output ? drawn_.output_erasures.push_back(erase) : add(erase);
+    }
+  }
+
+ private:
+  [[nodiscard]] Size size() const { return drawn_.shape.size; }
+
+  void add(Pass pass) {
+    checked_size(size().width, size().height);
+    drawn_.passes.push_back(std::move(pass));
+  }
+
+  void start_warp() {
+    add(pass::Warp{Axis(size().width), Axis(size().height), drawn_.shape.channels, {}});
+  }
+
+  pass::Warp& warp() {
+    if (!std::holds_alternative<pass::Warp>(drawn_.passes.back())) start_warp();
+    return std::get<pass::Warp>(drawn_.passes.back());
+  }
+
+  void crop(Rect rect) {
+    warp().x.crop(rect.left, rect.size.width);
+    warp().y.crop(rect.top, rect.size.height);
+    drawn_.shape.size = rect.size;
+  }
+
+  void resize(Size to, Filter filter) {
+    if (to == size()) return;
+    if (!warp().x.can_resize() || !warp().y.can_resize()) start_warp();
+    warp().x.resize(to.width, filter);
+    warp().y.resize(to.height, filter);
+    drawn_.shape.size = to;
+  }
+
+  Random random_;
+  Drawn drawn_;
+};
+
+double ratio_of(double width, double height, Size to, Filter filter) {
+  return antialiases(filter) ? std::min(width / to.width, height / to.height) : 1;
+}
+
+// The least by which the first pass reduces the image, over all draws. 1 if it does not resize.
+double least_reduction(std::span<const Step> steps, Size size) {
+  for (const Step& any : steps) {
+    if (const auto* step = std::get_if<step::Resize>(&any)) {
+      return ratio_of(size.width, size.height, resized(*step, size), step->filter);
+    }
+    if (const auto* step = std::get_if<step::RandomResizedCrop>(&any)) {
+      const double area = static_cast<double>(size.area()) * std::min(step->scale[0], step->scale[1]);
+      const auto [narrowest, widest] = std::minmax(step->ratio[0], step->ratio[1]);
+      const Size fallback = clamp_ratio(size, step->ratio);
+      return ratio_of(std::min<double>(std::sqrt(area * narrowest), fallback.width),
+                      std::min<double>(std::sqrt(area / widest), fallback.height), step->size, step->filter);
+    }
+    if (std::holds_alternative<step::Flip>(any)) continue;
+    const auto* centre = std::get_if<step::CenterCrop>(&any);
+    const auto* random = std::get_if<step::RandomCrop>(&any);
+    if (centre == nullptr && (random == nullptr || random->pad.sides != std::array<int, 4>{})) break;
+    const Size part = centre != nullptr ? centre->size : random->size;
+    if (part.width > size.width || part.height > size.height) break;
+    size = part;
+  }
+  return 1;
+}
+
+}  // namespace
+
+Drawn draw(std::span<const Step> steps, Shape input, Random random) {
+  Drawer drawer(input, random);
+  for (const Step& step : steps) std::visit(drawer, step);
+  return std::move(drawer).finish();
+}
+
+int safe_shrink(std::span<const Step> steps, Size size, int max_shrink) {
+  if (max_shrink == 1) return 1;
+  const double reduction = least_reduction(steps, size);
+  int shrink = max_shrink;
+  while (shrink > 1 && reduction < shrink * kMinResizeRatio) shrink /= 2;
+  return shrink;
+}
+
+std::size_t fixed_resize_steps(std::span<const Step> steps) {
+  const auto resizes = [](const Step& step) { return std::holds_alternative<step::Resize>(step); };
+  const auto end = std::find_if_not(steps.begin(), steps.end(), [&](const Step& step) {
+    const auto* grey = std::get_if<step::Grayscale>(&step);
+    return resizes(step) || std::holds_alternative<step::CenterCrop>(step) ||
+           std::holds_alternative<step::Pad>(step) || (grey != nullptr && grey->probability == 1);
+  });
+  return std::any_of(steps.begin(), end, resizes) ? end - steps.begin() : 0;
+}
+
+}  // namespace stoker

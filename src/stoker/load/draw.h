@@ -1,0 +1,63 @@
+#pragma once
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "stoker/load/random.h"
+#include "stoker/load/steps.h"
+
+namespace stoker {
+
+struct Shape {
+  Size size;
+  int channels = 0;
+
+  [[nodiscard]] std::size_t values() const { return size.area() * channels; }
+  bool operator==(const Shape&) const = default;
+};
+
+/// Passes over the pixels of one sample, with nothing left to chance.
+namespace pass {
+
+struct Warp {
+  Axis x;
+  Axis y;
+  int channels;
+  std::optional<Color> fill;
+};
+
+struct Adjust {
+  Adjustment adjustment;
+  double factor;
+  Rounding rounding;
+  int channels;  ///< that are kept
+};
+
+struct Erase {
+  Rect rect;
+  const step::RandomErasing* step;
+  std::uint64_t noise_key;
+};
+
+}  // namespace pass
+
+using Pass = std::variant<pass::Warp, pass::Adjust, pass::Erase>;
+
+struct Drawn {
+  std::vector<Pass> passes;  ///< the first is a Warp
+  std::vector<pass::Erase> output_erasures;
+  Shape shape;
+};
+
+/// Draws the random parameters of `steps` for an image of `input`, and fuses neighbouring geometry.
+/// Steps without chance draw no numbers. Throws ImageError if the image does not fit a step.
+Drawn draw(std::span<const Step> steps, Shape input, Random random);
+
+/// By how much an image of `size` may be shrunk while it is decoded, whatever is drawn.
+int safe_shrink(std::span<const Step> steps, Size size, int max_shrink);
+
+/// How many leading steps are the same for every draw, if a Resize is among them. Otherwise 0.
+std::size_t fixed_resize_steps(std::span<const Step> steps);
+
+}  // namespace stoker

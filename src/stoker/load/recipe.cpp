@@ -1,0 +1,116 @@
+#include "stoker/load/recipe.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "stoker/load/render.h"
+
+namespace stoker {
+namespace {
+
+// A thread keeps no buffer larger than this from one image to the next.
+constexpr std::size_t kKeptScratch = std::size_t{16} << 20;
+
+struct Workspace {
+  Buffer file;
+  DecodeScratch decode;
+  Renderer renderer;
+
+  void trim() {
+    for (Buffer* buffer : {&file, &decode.pixels, &decode.work}) buffer->trim(kKeptScratch);
+    renderer.trim(kKeptScratch);
+  }
+};
+
+struct Rendered {
+  ImageView pixels;
+  Drawn drawn;
+};
+
+// The making of one sample.
+class Maker {
+ public:
+  Maker(const ImageRecipe::Part& part, std::size_t index, Request request, Cache* cache)
+      : source_(*part.source), steps_(part.plan.steps), index_(index), request_(request),
+        cache_(source_.is_encoded() ? cache : nullptr) {}
+  Maker(const Maker&) = delete;
+  Maker& operator=(const Maker&) = delete;
+  ~Maker() { workspace_.trim(); }
+
+  std::optional<Rendered> from_cache() {
+    const auto hit = cache_ != nullptr ? cache_->find(request_.id) : std::nullopt;
+    if (!hit || source_.version(index_) != hit->entry->version) return {};
+    Rendered rendered = resume(hit->entry->pixels, hit->entry->progress);
+    if (!cache_->intact(*hit)) return {};
+    return rendered;
+  }
+
+  Rendered from_source() {
+    const ImageSource::Opened opened = source_.open(index_, workspace_.file);
+    Decoder& decoder = *opened.decoder;
+    const Progress start{0, {decoder.size(), source_.channels()},
+                         safe_shrink(steps_, decoder.size(), decoder.max_shrink())};
+    const auto decode = [&](Rect region) { return decoder.decode(region, start.shrink, workspace_.decode); };
+    if (cache_ == nullptr) return render(start, decode);
+
+    // Keep whichever is smaller: the decoded image, or what the fixed leading steps make of it.
+    const Rect whole{0, 0, shrunk(decoder.size(), start.shrink)};
+    const std::size_t whole_bytes = whole.size.area() * decoder.channels();
+    const std::size_t fixed = fixed_resize_steps(steps_);
+    const Drawn lead = draw(steps_.first(fixed), start.shape, Random(0));
+    const bool keep_lead = fixed > 0 && lead.shape.values() <= whole_bytes;
+    if (!cache_->has_room(keep_lead ? lead.shape.values() : whole_bytes)) return render(start, decode);
+
+    const Progress progress = keep_lead ? Progress{fixed, lead.shape, 1} : start;
+    const ImageView pixels = keep_lead ? workspace_.renderer.render(lead, start.shrink, decode) : decode(whole);
+    cache_->put(request_.id, pixels, progress, opened.version);
+    return resume(pixels, progress);
+  }
+
+ private:
+  static Workspace& this_threads_workspace() {
+    thread_local Workspace workspace;
+    return workspace;
+  }
+
+  Rendered render(const Progress& from, const Renderer::Fetch& fetch) {
+    Drawn drawn = draw(steps_.subspan(from.steps), from.shape, Random(request_.key));
+    const ImageView pixels = workspace_.renderer.render(drawn, from.shrink, fetch);
+    return {pixels, std::move(drawn)};
+  }
+
+  Rendered resume(const ImageView& pixels, const Progress& from) {
+    return render(from, [&](Rect region) { return pixels.crop(region); });
+  }
+
+  const ImageSource& source_;
+  std::span<const Step> steps_;
+  std::size_t index_;
+  Request request_;
+  Cache* cache_;
+  Workspace& workspace_ = this_threads_workspace();
+};
+
+}  // namespace
+
+ImageRecipe::ImageRecipe(std::vector<Part> parts, std::unique_ptr<Cache> cache)
+    : parts_(std::move(parts)), cache_(std::move(cache)) {
+  for (const Part& part : parts_) ends_.push_back((ends_.empty() ? 0 : ends_.back()) + part.source->size());
+}
+
+bool ImageRecipe::make(Request request, const Place& place) const {
+  const auto end = std::upper_bound(ends_.begin(), ends_.end(), request.id);
+  if (end == ends_.end()) throw std::out_of_range("no such sample");
+  const Part& part = parts_[end - ends_.begin()];
+  Maker maker(part, request.id - (*end - part.source->size()), request, cache_.get());
+  std::optional<Rendered> cached = maker.from_cache();
+  const bool hit = cached.has_value();
+  const Rendered rendered = hit ? std::move(*cached) : maker.from_source();
+  if (std::uint8_t* out = place(rendered.drawn.shape, part.plan.value_bytes)) {
+    write_output(rendered.pixels, part.plan, rendered.drawn.output_erasures, out);
+  }
+  return hit;
+}
+
+}  // namespace stoker

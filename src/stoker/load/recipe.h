@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "stoker/data/source.h"
+#include "stoker/load/cache.h"
+
+namespace stoker {
+
+/// Which sample to make, and the key from which all its randomness comes.
+struct Request {
+  std::uint64_t id = 0;
+  std::uint64_t key = 0;
+};
+
+/// Makes transformed images. The bytes depend on the file, the plan and the key, and on nothing else.
+class ImageRecipe {
+ public:
+  struct Part {
+    std::shared_ptr<const ImageSource> source;
+    Plan plan;
+  };
+
+  /// Gives the memory for a finished sample, or null to discard it.
+  using Place = std::function<std::uint8_t*(Shape shape, int value_bytes)>;
+
+  /// Ids count through the parts in turn. `cache` may be null.
+  ImageRecipe(std::vector<Part> parts, std::unique_ptr<Cache> cache);
+
+  /// Returns whether the cache served it. Throws ImageError. Any thread may call it.
+  bool make(Request request, const Place& place) const;  // NOLINT(modernize-use-nodiscard)
+
+  [[nodiscard]] std::size_t cache_bytes() const { return cache_ ? cache_->bytes() : 0; }
+
+ private:
+  std::vector<Part> parts_;
+  std::vector<std::uint64_t> ends_;
+  std::unique_ptr<Cache> cache_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+import torch
+from support import picture
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA card")
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """3 classes of 8 images, of mixed sizes and encodings. Tests must not change it."""
+    root = tmp_path_factory.mktemp("folder")
+    encodings = [
+        ("jpg", {"subsampling": 0, "quality": 95}),
+        ("jpg", {"subsampling": 2}),
+        ("JPEG", {"progressive": True}),
+        ("png", {}),
+    ]
+    for number in range(24):
+        suffix, options = encodings[number % 4]
+        path = root / ("ant", "bee", "cat")[number // 8] / f"{number:02}.{suffix}"
+        path.parent.mkdir(exist_ok=True)
+        image = picture(70 + 13 * number, 260 - 7 * number, number)
+        (image.convert("L") if number % 7 == 6 else image).save(path, **options)
+    return root
+
+
+@pytest.fixture
+def own_folder(folder, tmp_path):
+    return shutil.copytree(folder, tmp_path / "own")

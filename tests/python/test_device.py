@@ -1,0 +1,114 @@
+"""Delivery to a device. Without a card, only the parts that need none."""
+
+import pytest
+import torch
+from support import images_of, labels_of
+from torch.utils import data
+from torchvision import transforms as v1
+from torchvision.transforms import v2
+
+import stoker
+from stoker._native_batches import NativeMaker
+from stoker._pixels import look_up
+from stoker._runtime import Runtime
+
+TO_FLOATS = [
+    v2.RandomResizedCrop(32),
+    v1.ToTensor(),
+    v1.Normalize([0.4, 0.5, 0.6], [0.3, 0.2, 0.1]),
+]
+
+
+def make(folder, steps=TO_FLOATS, **options):
+    return stoker.DataLoader(stoker.ImageFolder(folder, v1.Compose(steps)), 5, seed=0, **options)
+
+
+def test_bytes_converted_later_equal_those_converted_at_once(folder):
+    runtime, batches = Runtime(), []
+    for off_cpu in (False, True):
+        route = runtime.route(make(folder).dataset, True, 1, off_cpu)
+        maker = NativeMaker(runtime.engine(route, 1, 1, 0), route.catalog, 7, route.dtype, None)
+        batches.append(maker(range(24), 0)(0).batch[0])
+    assert batches[1].dtype == torch.uint8
+    assert torch.equal(look_up(batches[1], route.device_table), batches[0])
+
+
+def test_the_engine_writes_straight_into_given_memory(folder):
+    given = []
+
+    def allocate(size):
+        given.append(torch.empty(size, dtype=torch.uint8))
+        return given[-1]
+
+    runtime = Runtime()
+    route = runtime.route(make(folder).dataset, True, 1, False)
+    maker = NativeMaker(runtime.engine(route, 1, 1, 0), route.catalog, 7, route.dtype, allocate)
+    first, second = (maker([3, 4], 0)(0).batch[0] for _ in range(2))
+    assert torch.equal(first, second)
+    assert torch.equal(given[0].view(torch.float32), first.flatten())
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_other_devices(folder, device):
+    images, labels = next(iter(make(folder, device=device)))
+    assert (images.device.type, labels.device.type) == (device, device)
+    assert (images.shape, images.dtype) == ((5, 3, 32, 32), torch.float32)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA card")
+def test_cuda_without_a_card_is_refused_at_once(folder):
+    with pytest.raises(RuntimeError, match="needs a CUDA card"):
+        make(folder, device="cuda")
+
+
+@pytest.mark.gpu
+@pytest.mark.filterwarnings("ignore::stoker.errors.StokerWarning")
+@pytest.mark.parametrize(
+    "steps",
+    [TO_FLOATS, TO_FLOATS[:1], [*TO_FLOATS, v2.RandomErasing()], [*TO_FLOATS, torch.neg]],
+)
+def test_the_card_gets_the_same_batches(folder, steps):
+    on_cpu, on_card = make(folder, steps), make(folder, steps, device="cuda")
+    for _ in range(3):
+        batches = list(on_card)
+        assert all(images.is_cuda and labels.is_cuda for images, labels in batches)
+        assert torch.equal(images_of(batches).cpu(), images_of(on_cpu))
+
+
+@pytest.mark.gpu
+def test_a_batch_is_not_reused_while_the_card_still_reads_it(folder):
+    copies = []
+    for images, _ in make(folder, device="cuda"):
+        torch.cuda._sleep(200_000_000)
+        copies.append(images.clone())
+    assert torch.equal(torch.cat(copies).cpu(), images_of(make(folder)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("collate", [None, lambda samples: data.default_collate(samples)])
+def test_pin_memory(folder, collate):
+    batches = list(
+        make(folder, pin_memory=True, collate_fn=collate, num_workers=1, prefetch_factor=1)
+    )
+    assert all(images.is_pinned() and labels.is_pinned() for images, labels in batches)
+    assert torch.equal(images_of(batches), images_of(make(folder)))
+
+
+@pytest.mark.gpu
+def test_an_error_comes_in_its_turn(own_folder):
+    (own_folder / "ant" / "05.jpg").write_bytes(b"")
+    batches = iter(make(own_folder, device="cuda"))
+    next(batches)
+    with pytest.raises(stoker.SampleError):
+        next(batches)
+    assert len(labels_of(batches)) == 14
+
+
+@pytest.mark.gpu
+@pytest.mark.filterwarnings("ignore::stoker.errors.StokerWarning")
+def test_torchs_batches_reach_the_card_too():
+    loader = stoker.DataLoader([{"x": n, "name": "a"} for n in range(6)], 3, device="cuda")
+    assert [(b["x"].is_cuda, b["x"].tolist()) for b in loader] == [
+        (True, [0, 1, 2]),
+        (True, [3, 4, 5]),
+    ]

@@ -1,0 +1,205 @@
+"""Real limits: cgroups, affinity, ranks and /dev/shm."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from support import picture, run_script
+
+import stoker
+
+MB = 2**20
+STOKER = Path(sys.executable).with_name("stoker")
+
+
+@contextlib.contextmanager
+def child_cgroup(controller, v1_limits, v2_limits):
+    """A command prefix that runs in a new cgroup below ours, which is left as it is."""
+    paths = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    v1 = next((names for names in paths if controller in names.split(",")), "")
+    group = Path("/sys/fs/cgroup", v1, paths[v1].lstrip("/"), f"stoker-test-{os.getpid()}")
+    try:
+        try:
+            group.mkdir()
+            for name, value in (v1_limits if v1 else v2_limits).items():
+                with open(group / name, "r+") as limit:
+                    limit.write(str(value))
+        except OSError as error:
+            pytest.skip(f"cannot make a {controller} cgroup here: {error}")
+        yield ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', group]
+    finally:
+        for _ in range(100):  # it stays busy for a moment after its last process
+            with contextlib.suppress(OSError):
+                group.rmdir()
+            if not group.exists():
+                break
+            time.sleep(0.05)
+
+
+def memory_limit(size):
+    return child_cgroup("memory", {"memory.limit_in_bytes": size}, {"memory.max": size})
+
+
+LIMIT = 1000 * MB
+
+# 1,000 images of 3 MB: three times the limit.
+JOB = """
+import json, sys, time, zlib, numpy, stoker
+from torchvision.transforms import v2
+
+def make(cache="auto", count=1000):
+    dataset = stoker.ImageFiles([sys.argv[1]] * count, range(count), v2.RandomCrop(200))
+    return stoker.DataLoader(dataset, 20, shuffle=True, seed=0, cache=cache, num_workers=2)
+
+def digest(loader, each_step=lambda step: None):
+    total = 0
+    for step, (images, _) in enumerate(loader):
+        total = zlib.crc32(images.numpy(), total)
+        each_step(step)
+    return total
+
+def status(key):
+    return next(int(line.split()[1]) << 10 for line in open("/proc/self/status") if key in line)
+"""
+
+
+@pytest.fixture(scope="module")
+def large_jpeg(tmp_path_factory):
+    path = tmp_path_factory.mktemp("large") / "large.jpg"
+    picture(128, 128).resize((1024, 1024)).save(path, quality=50)
+    return path
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_the_cache_gives_way_when_the_script_takes_most_of_the_limit(large_jpeg, watched):
+    code = f"""
+uncached = make(cache=False)
+expected = [digest(uncached) for _ in range(4)]
+headroom = {LIMIT} - status("RssAnon")
+loader, ballast, found, sizes = make(), [], [], []
+
+def grow(step):
+    if step == 5:
+        ballast.append(numpy.ones(headroom - 80 * 2**20, numpy.uint8))
+        if {watched}:
+            time.sleep(0.5)
+        else:  # freed before the watcher can look, so that only the kernel has acted
+            ballast.clear()
+
+for epoch in range(4):
+    found.append(digest(loader, grow) if epoch == 2 else digest(loader))
+    sizes.append(loader.stats()["cache_bytes"])
+print(json.dumps([found == expected, headroom, sizes]))
+"""
+    with memory_limit(LIMIT) as prefix:
+        same, headroom, sizes = json.loads(run_script(JOB + code, large_jpeg, prefix=prefix))
+    assert same
+    assert 0.3 * headroom < sizes[1] <= 0.5 * headroom
+    assert sizes[3] <= (40 * MB if watched else 0.5 * headroom)
+
+
+def test_loaders_and_processes_share_one_half(large_jpeg):
+    code = f"""
+import multiprocessing, os
+context = multiprocessing.get_context("fork")
+barrier, results = context.Barrier(3), context.Queue()
+
+def rank():
+    loaders = [make(count=150), make(count=150)]
+    for loader in loaders:
+        digest(loader)
+    barrier.wait()
+    time.sleep(0.5)
+    results.put(sum(loader.stats()["cache_bytes"] for loader in loaders))
+    barrier.wait()
+
+make()
+headroom = {LIMIT} - status("RssAnon")
+for _ in range(3):
+    context.Process(target=rank).start()
+print(sum(results.get() for _ in range(3)) / headroom)
+"""
+    with memory_limit(LIMIT) as prefix:
+        assert 0.1 < float(run_script(JOB + code, large_jpeg, prefix=prefix)) <= 0.5
+
+
+def test_the_cache_respects_ulimit_v(large_jpeg):
+    code = """
+import resource
+loader = make(count=300)
+next(iter(loader))
+resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + 400 * 2**20, -1))
+digest(loader)
+print(loader.stats()["cache_bytes"])
+"""
+    assert 50 * MB < int(run_script(JOB + code, large_jpeg)) < 250 * MB
+
+
+def test_without_the_cache_memory_is_the_batches_and_little_more(large_jpeg):
+    code = """
+loader = make(cache=False)
+before = status("RssAnon")
+peaks = []
+for _ in range(3):
+    digest(loader, lambda step: peaks.append(status("RssAnon")))
+print(max(peaks) - before)
+"""
+    assert int(run_script(JOB + code, large_jpeg)) < 6 * 20 * 3 * 200 * 200 + 50 * MB
+
+
+def test_a_million_files_take_little_memory(large_jpeg):
+    code = """
+make(count=1)
+before = status("RssAnon")
+paths = (f"/data/imagenet/train/n{n // 1000:08}/n{n // 1000:08}_{n}.JPEG" for n in range(10**6))
+dataset = stoker.ImageFiles(paths, (n // 1000 for n in range(10**6)))
+loader = stoker.DataLoader(dataset, 64, shuffle=True)
+batches = iter(loader)
+print(status("RssAnon") - before)
+"""
+    assert int(run_script(JOB + code, large_jpeg)) < 150e6
+
+
+def test_a_tiny_dev_shm_changes_nothing(large_jpeg):
+    mount = 'mount -t tmpfs -o size=1m tmpfs /dev/shm && exec "$0" "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("cannot make a mount namespace here")
+    code = """
+import glob, os
+children = lambda: "".join(open(path).read() for path in glob.glob("/proc/self/task/*/children"))
+def check(step):
+    assert not children() and not os.listdir("/dev/shm")
+print(digest(make(count=100), check) == digest(make(False, count=100)))
+"""
+    assert run_script(JOB + code, large_jpeg, prefix=prefix) == "True\n"
+
+
+def default_threads(folder):
+    return stoker.DataLoader(stoker.ImageFolder(folder)).num_workers
+
+
+def test_threads_follow_the_affinity_and_the_ranks(folder, monkeypatch):
+    allowed, alone = os.sched_getaffinity(0), default_threads(folder)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert default_threads(folder) == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(len(allowed)))
+    assert default_threads(folder) == 1 <= alone <= len(allowed)
+
+
+def test_status_shows_real_limits():
+    def status(prefix):
+        return subprocess.check_output([*prefix, STOKER, "status"], text=True)
+
+    with memory_limit(1536 * MB) as prefix:
+        assert "RAM   1.5 GB for this job" in status(prefix)
+    with child_cgroup("cpu", {"cpu.cfs_quota_us": 100_000}, {"cpu.max": "100000 100000"}) as prefix:
+        assert "CPUs  1 for this job" in status(prefix)
