@@ -21,7 +21,8 @@ struct Source {
 
 /// A file name or a message about one, as os.fsdecode gives it: it need not be valid UTF-8.
 inline nb::str decode_path(std::string_view text) {
-  PyObject* decoded = PyUnicode_DecodeFSDefaultAndSize(text.data(), static_cast<Py_ssize_t>(text.size()));
+  PyObject* decoded =
+      PyUnicode_DecodeFSDefaultAndSize(text.data(), static_cast<Py_ssize_t>(text.size()));
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(decoded);
 }

@@ -68,8 +68,13 @@ std::unique_ptr<Decoder> open_with_pillow(Bytes file) {
 // `images` is [N, H, W, C], with each image either packed or planar.
 Source make_array_source(const nb::object& owner) {
   const auto images = nb::cast<Images>(owner, false);
-  const ImageView first{images.data(), checked_size(static_cast<std::int64_t>(images.shape(2)), static_cast<std::int64_t>(images.shape(1))),
-                        static_cast<int>(images.shape(3)), images.stride(1), images.shape(2) == 1 ? 1 : images.stride(2), images.stride(3)};
+  const ImageView first{images.data(),
+                        checked_size(static_cast<std::int64_t>(images.shape(2)),
+                                     static_cast<std::int64_t>(images.shape(1))),
+                        static_cast<int>(images.shape(3)),
+                        images.stride(1),
+                        images.shape(2) == 1 ? 1 : images.stride(2),
+                        images.stride(3)};
   const bool packed = first.pixel_stride == first.channels && first.channel_stride == 1;
   if ((first.channels != 1 && first.channels != 3) || !(packed || first.is_planar())) {
     throw nb::value_error("the images are neither packed nor planar grey or RGB");
@@ -81,17 +86,25 @@ Source make_array_source(const nb::object& owner) {
 
 void bind_data(nb::module_& module) {
   nb::class_<Paths>(module, "Paths")
-      .def("__init__", [](Paths* self, const nb::iterable& paths) { new (self) Paths(make_paths(paths)); }, "paths"_a)
+      .def(
+          "__init__",
+          [](Paths* self, const nb::iterable& paths) { new (self) Paths(make_paths(paths)); },
+          "paths"_a)
       .def("__len__", [](const Paths& self) { return self.list->size(); })
-      .def("__getitem__", [](const Paths& self, std::size_t index) { return decode_path(self.list->at(index)); })
+      .def("__getitem__",
+           [](const Paths& self, std::size_t index) { return decode_path(self.list->at(index)); })
       .def("__reduce__", [](const Paths& self) {
         nb::list paths;
-        for (std::size_t i = 0; i < self.list->size(); ++i) paths.append(decode_path(self.list->at(i)));
+        for (std::size_t i = 0; i < self.list->size(); ++i)
+          paths.append(decode_path(self.list->at(i)));
         return nb::make_tuple(nb::type<Paths>(), nb::make_tuple(paths));
       });
 
   nb::class_<Source>(module, "Source")
-      .def_static("files", [](const Paths& paths) { return Source{file_source(paths.list, open_with_pillow), {}}; }, "paths"_a)
+      .def_static(
+          "files",
+          [](const Paths& paths) { return Source{file_source(paths.list, open_with_pillow), {}}; },
+          "paths"_a)
       .def_static("array", make_array_source, "images"_a);
 
   module.def("list_folder", list_folder, "root"_a, "classes"_a.none());

@@ -1,5 +1,5 @@
-#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -24,7 +24,8 @@ constexpr std::chrono::milliseconds kSignalInterval{50};
 template <class T>
 class ProcessOwned {
  public:
-  explicit ProcessOwned(std::shared_ptr<T> value) : value_(std::make_unique<std::shared_ptr<T>>(std::move(value))) {}
+  explicit ProcessOwned(std::shared_ptr<T> value)
+      : value_(std::make_unique<std::shared_ptr<T>>(std::move(value))) {}
   ProcessOwned(const ProcessOwned&) = delete;
   ProcessOwned& operator=(const ProcessOwned&) = delete;
   ~ProcessOwned() { reset(); }
@@ -49,8 +50,10 @@ std::shared_ptr<CacheMemory> this_process_cache_memory(int ranks) {
   static pid_t owner = 0;
   std::shared_ptr<CacheMemory> memory = owner == getpid() ? shared.lock() : nullptr;
   if (!memory) {
-    shared = memory = std::make_shared<CacheMemory>(
-        [limits = MemoryLimits(), ranks](std::size_t own) { return cache_allowance(limits, ranks, own); });
+    shared = memory =
+        std::make_shared<CacheMemory>([limits = MemoryLimits(), ranks](std::size_t own) {
+          return cache_allowance(limits, ranks, own);
+        });
     owner = getpid();
   }
   return memory;
@@ -64,11 +67,14 @@ nb::tuple to_tuple(const Batch::Sample& sample) {
 // [N, C, H, W * value_bytes], for torch to view as the plan's type.
 nb::object to_dlpack(const Batch& batch) {
   using Owner = std::shared_ptr<std::uint8_t>;
-  const nb::capsule owner(new Owner(batch.data), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  const nb::capsule owner(new Owner(batch.data),
+                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
   const auto [size, channels] = batch.shape;
-  const std::array<std::size_t, 4> shape{batch.count, static_cast<std::size_t>(channels), static_cast<std::size_t>(size.height),
+  const std::array<std::size_t, 4> shape{batch.count, static_cast<std::size_t>(channels),
+                                         static_cast<std::size_t>(size.height),
                                          static_cast<std::size_t>(size.width) * batch.value_bytes};
-  return nb::cast(nb::ndarray<std::uint8_t, nb::device::cpu>(batch.data.get(), shape.size(), shape.data(), owner));
+  return nb::cast(nb::ndarray<std::uint8_t, nb::device::cpu>(batch.data.get(), shape.size(),
+                                                             shape.data(), owner));
 }
 
 class Pending {
@@ -89,11 +95,15 @@ class Pending {
     wait(timeout);
     const Batch batch = job_->take();
     nb::list failures;
-    for (const auto& [slot, reason] : batch.failures) failures.append(nb::make_tuple(slot, decode_path(reason)));
+    for (const auto& [slot, reason] : batch.failures)
+      failures.append(nb::make_tuple(slot, decode_path(reason)));
     nb::object mismatch = nb::none();
-    if (batch.mismatch) mismatch = nb::make_tuple(to_tuple(batch.mismatch->front()), to_tuple(batch.mismatch->back()));
+    if (batch.mismatch)
+      mismatch =
+          nb::make_tuple(to_tuple(batch.mismatch->front()), to_tuple(batch.mismatch->back()));
     const bool usable = batch.count > 0 && !batch.mismatch;
-    return nb::make_tuple(usable ? to_dlpack(batch) : nb::none(), batch.cache_hits, failures, mismatch);
+    return nb::make_tuple(usable ? to_dlpack(batch) : nb::none(), batch.cache_hits, failures,
+                          mismatch);
   }
 
  private:
@@ -121,7 +131,8 @@ class Pending {
 
 class Engine {
  public:
-  Engine(const std::vector<std::pair<Source, Plan>>& parts, int threads, std::size_t spare_buffers, std::size_t cache_limit, int ranks)
+  Engine(const std::vector<std::pair<Source, Plan>>& parts, int threads, std::size_t spare_buffers,
+         std::size_t cache_limit, int ranks)
       : threads_(threads), state_(std::make_shared<State>(threads)) {
     std::vector<ImageRecipe::Part> recipes;
     bool encoded = false;
@@ -132,7 +143,8 @@ class Engine {
     }
     std::unique_ptr<Cache> cache;
     if (encoded && cache_limit > 0) {
-      cache = std::make_unique<Cache>(this_process_cache_memory(ranks_or(ranks).count), cache_limit);
+      cache =
+          std::make_unique<Cache>(this_process_cache_memory(ranks_or(ranks).count), cache_limit);
     }
     state_->recipe = std::make_shared<ImageRecipe>(std::move(recipes), std::move(cache));
     state_->buffers = std::make_shared<BufferPool>(spare_buffers);
@@ -145,13 +157,16 @@ class Engine {
     state_.reset();
   }
 
-  std::unique_ptr<Pending> submit(const Ids& ids, std::uint64_t key, std::uint64_t position, const nb::object& into) {
+  std::unique_ptr<Pending> submit(const Ids& ids, std::uint64_t key, std::uint64_t position,
+                                  const nb::object& into) {
     std::span<std::uint8_t> memory;
     if (!into.is_none()) {
       const auto array = nb::cast<Memory>(into, false);
       memory = {array.data(), array.size()};
     }
-    auto job = std::make_shared<BatchJob>(state_->recipe, state_->buffers, make_requests({ids.data(), ids.size()}, key, position), memory);
+    auto job =
+        std::make_shared<BatchJob>(state_->recipe, state_->buffers,
+                                   make_requests({ids.data(), ids.size()}, key, position), memory);
     auto pending = std::make_unique<Pending>(job, threads_ == 0, nb::make_tuple(owners_, into));
     state_->pool.submit(job);
     return pending;
@@ -173,7 +188,8 @@ class Engine {
   ProcessOwned<State> state_;
 };
 
-std::vector<std::uint64_t> shuffled(std::uint64_t size, std::uint64_t key, std::uint64_t start, std::uint64_t count) {
+std::vector<std::uint64_t> shuffled(std::uint64_t size, std::uint64_t key, std::uint64_t start,
+                                    std::uint64_t count) {
   const Shuffle shuffle(size, key);
   std::vector<std::uint64_t> order(std::min(count, size - std::min(start, size)));
   for (std::uint64_t& index : order) index = shuffle[start++];
@@ -185,14 +201,18 @@ std::vector<std::uint64_t> shuffled(std::uint64_t size, std::uint64_t key, std::
 void bind_engine(nb::module_& module) {
   nb::class_<Pending>(module, "Pending").def("result", &Pending::result, "timeout"_a = 0);
   nb::class_<Engine>(module, "Engine")
-      .def(nb::init<const std::vector<std::pair<Source, Plan>>&, int, std::size_t, std::size_t, int>(),
+      .def(nb::init<const std::vector<std::pair<Source, Plan>>&, int, std::size_t, std::size_t,
+                    int>(),
            "parts"_a, "threads"_a = 0, "spare_buffers"_a = 0, "cache_limit"_a = 0, "ranks"_a = 1)
-      .def("submit", &Engine::submit, "ids"_a, "key"_a, "position"_a, "into"_a = nb::none(), nb::keep_alive<0, 1>())
+      .def("submit", &Engine::submit, "ids"_a, "key"_a, "position"_a, "into"_a = nb::none(),
+           nb::keep_alive<0, 1>())
       .def_prop_ro("cache_bytes", &Engine::cache_bytes);
 
   module.def("derive_key", derive_key, "key"_a, "value"_a);
   module.def("shuffled", shuffled, "size"_a, "key"_a, "start"_a, "count"_a);
-  module.def("cpus_per_rank", [](int ranks) { return cpus_per_rank(cpu_limits(), ranks_or(ranks)); }, "ranks"_a);
+  module.def(
+      "cpus_per_rank", [](int ranks) { return cpus_per_rank(cpu_limits(), ranks_or(ranks)); },
+      "ranks"_a);
 }
 
 }  // namespace stoker::python

@@ -9,7 +9,8 @@ namespace stoker::python {
 /// Runs `call`, which may take the GIL.
 ///
 /// Before 3.14, Python ends any thread that asks for the GIL during shutdown by unwinding it, which
-/// aborts the process at the first noexcept frame. Such a thread sleeps here until the exit instead.
+/// aborts the process at the first noexcept frame. Such a thread sleeps here until the exit
+/// instead.
 template <class Call>
 [[gnu::noinline]] auto outliving_shutdown(const Call& call) {
   try {

@@ -14,7 +14,9 @@ using namespace nb::literals;
 
 template <class T, class... Fields>
 void bind_value(nb::module_& module, const char* name) {
-  nb::class_<T>(module, name).def("__init__", [](T* self, Fields... fields) { new (self) T{fields...}; });
+  nb::class_<T>(module, name).def("__init__", [](T* self, Fields... fields) {
+    new (self) T{fields...};
+  });
 }
 
 }  // namespace
@@ -48,16 +50,20 @@ void bind_steps(nb::module_& module) {
   bind_value<step::RandomResizedCrop, Size, Range, Range, Filter>(module, "RandomResizedCrop");
   bind_value<step::Flip, bool, double>(module, "Flip");
   bind_value<step::Grayscale, int, double, Rounding>(module, "Grayscale");
-  bind_value<step::ColorJitter, std::array<std::optional<Range>, 4>, Rounding>(module, "ColorJitter");
-  bind_value<step::RandomErasing, double, Range, Range, Floats, Floats, bool>(module, "RandomErasing");
+  bind_value<step::ColorJitter, std::array<std::optional<Range>, 4>, Rounding>(module,
+                                                                               "ColorJitter");
+  bind_value<step::RandomErasing, double, Range, Range, Floats, Floats, bool>(module,
+                                                                              "RandomErasing");
 
-  nb::class_<Plan>(module, "Plan").def(
-      "__init__",
-      [](Plan* self, std::vector<Step> steps, const nb::bytes& table, int value_bytes) {
-        const auto* values = static_cast<const std::uint8_t*>(table.data());
-        new (self) Plan{std::move(steps), {values, values + table.size()}, value_bytes};
-      },
-      "steps"_a, "table"_a, "value_bytes"_a).def("__eq__", &Plan::operator==, nb::is_operator());
+  nb::class_<Plan>(module, "Plan")
+      .def(
+          "__init__",
+          [](Plan* self, std::vector<Step> steps, const nb::bytes& table, int value_bytes) {
+            const auto* values = static_cast<const std::uint8_t*>(table.data());
+            new (self) Plan{std::move(steps), {values, values + table.size()}, value_bytes};
+          },
+          "steps"_a, "table"_a, "value_bytes"_a)
+      .def("__eq__", &Plan::operator==, nb::is_operator());
 }
 
 }  // namespace stoker::python

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
+from stoker._exit import checkpoint
 from stoker._feed import Loaded
 
 
@@ -20,6 +21,7 @@ class Epoch(Iterator[Any]):
     def __init__(
         self, start: Callable[[], Iterator[Loaded]], tally: Tally, length: Callable[[], int]
     ) -> None:
+        checkpoint()
         self._began = perf_counter()
         self._source = start()
         self._tally = tally
@@ -30,6 +32,7 @@ class Epoch(Iterator[Any]):
         return self._length()
 
     def __next__(self) -> Any:
+        checkpoint()
         asked = perf_counter()
         try:
             loaded = next(self._source)

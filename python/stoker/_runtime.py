@@ -73,13 +73,13 @@ class Runtime:
         ours = self._engine is not None and self._made_for[0] == os.getpid()
         return self._engine.cache_bytes if self._engine and ours else 0
 
-    def route(self, dataset: Any, stock_collate: bool, threads: int, off_cpu: bool) -> Route:
+    def route(self, dataset: Any, stock_collate: bool, off_cpu: bool) -> Route:
         """Raises NotNative."""
         self._catalog = catalog = Catalog(dataset, self._catalog)
         translations = [leaf.translation for leaf in catalog.leaves]
         code = user_code(catalog)
         has_code = any(steps or target_transform is not None for steps, target_transform in code)
-        if has_code and threads:
+        if has_code:
             copy_of(code)
         in_python = has_code or not stock_collate or len({t.dtype for t in translations}) > 1
         table = translations[0].table

@@ -92,7 +92,7 @@ class DataLoader(data.DataLoader[Sample_co]):
         self._deep_prefetch = prefetch_factor is not None
 
         threads = default_threads() if num_workers is None else index(num_workers)
-        route = self._route(dataset, collate_fn is None, threads)
+        route = self._route(dataset, collate_fn is None)
         if isinstance(route, NotNative):
             threads = num_workers or 0  # as in torch: not every dataset survives workers
             if seed is not None:
@@ -173,15 +173,15 @@ class DataLoader(data.DataLoader[Sample_co]):
     def _on_cuda(self) -> bool:
         return self.device is not None and self.device.type == "cuda"
 
-    def _route(self, dataset: Any, stock_collate: bool, threads: int) -> Route | NotNative:
+    def _route(self, dataset: Any, stock_collate: bool) -> Route | NotNative:
         off_cpu = self.device is not None and self.device.type != "cpu"
         try:
-            return self._runtime.route(dataset, stock_collate, threads, off_cpu)
+            return self._runtime.route(dataset, stock_collate, off_cpu)
         except NotNative as reason:
             return NotNative(str(reason))  # without the traceback, which holds this loader
 
     def _current_route(self) -> Route | NotNative:
-        return self._route(self.dataset, self.collate_fn is data.default_collate, self.num_workers)
+        return self._route(self.dataset, self.collate_fn is data.default_collate)
 
     def _say(self, route: Route | NotNative, stacklevel: int) -> None:
         for notice in notices(route):

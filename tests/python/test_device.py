@@ -26,7 +26,7 @@ def make(folder, steps=TO_FLOATS, **options):
 def test_bytes_converted_later_equal_those_converted_at_once(folder):
     runtime, batches = Runtime(), []
     for off_cpu in (False, True):
-        route = runtime.route(make(folder).dataset, True, 1, off_cpu)
+        route = runtime.route(make(folder).dataset, True, off_cpu)
         maker = NativeMaker(runtime.engine(route, 1, 1, 0), route.catalog, 7, route.dtype, None)
         batches.append(maker(range(24), 0)(0).batch[0])
     assert batches[1].dtype == torch.uint8
@@ -41,7 +41,7 @@ def test_the_engine_writes_straight_into_given_memory(folder):
         return given[-1]
 
     runtime = Runtime()
-    route = runtime.route(make(folder).dataset, True, 1, False)
+    route = runtime.route(make(folder).dataset, True, False)
     maker = NativeMaker(runtime.engine(route, 1, 1, 0), route.catalog, 7, route.dtype, allocate)
     first, second = (maker([3, 4], 0)(0).batch[0] for _ in range(2))
     assert torch.equal(first, second)

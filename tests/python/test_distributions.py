@@ -12,14 +12,12 @@ from torchvision.transforms import v2
 
 import stoker
 
-COUNT = 3000
 
-
-def both_samples(image, *steps):
+def both_samples(image, *steps, count=3000):
     transform = v1.Compose(steps)
-    dataset = stoker.Arrays(np.broadcast_to(image, (COUNT, *image.shape)), [0] * COUNT, transform)
+    dataset = stoker.Arrays(np.broadcast_to(image, (count, *image.shape)), [0] * count, transform)
     torch.manual_seed(0)
-    theirs = torch.stack([transform(Image.fromarray(image)) for _ in range(COUNT)])
+    theirs = torch.stack([transform(Image.fromarray(image)) for _ in range(count)])
     return images_of(stoker.DataLoader(dataset, 100, seed=0)), theirs
 
 
@@ -50,7 +48,9 @@ def test_random_crop_and_flips(t):
 
 def test_colour_jitter():
     image = np.array([[[150, 90, 60], [40, 70, 110]]], np.uint8)
-    samples = both_samples(image, v2.ColorJitter(0.4, 0.3, 0.5, 0.1), v2.PILToTensor())
+    samples = both_samples(
+        image, v2.ColorJitter(0.4, 0.3, 0.5, 0.1), v2.PILToTensor(), count=12_000
+    )
     for ours, theirs in zip(*(images.flatten(1).T for images in samples), strict=True):
         assert stats.ks_2samp(ours, theirs, method="asymp").pvalue > 1e-3
 

@@ -37,18 +37,20 @@ class Descriptor {
 
 FileVersion version_of(const struct stat& status) {
   const auto seconds = static_cast<std::uint64_t>(status.st_ctim.tv_sec);
-  return {status.st_size, static_cast<std::int64_t>(seconds * 1'000'000'000 + status.st_ctim.tv_nsec)};
+  return {status.st_size,
+          static_cast<std::int64_t>(seconds * 1'000'000'000 + status.st_ctim.tv_nsec)};
 }
 
 }  // namespace
 
 FileContent read_file(const std::string& path, Buffer& buffer) {
   const Descriptor file(path);
-  struct stat status {};
+  struct stat status{};
   if (fstat(file.get(), &status) != 0) throw_errno();
   if (!S_ISREG(status.st_mode)) throw ImageError("it is not a regular file");
   if (status.st_size > kMaxFileBytes) {
-    throw ImageError(fmt::format("{} bytes is more than the limit of 1 GiB a file", status.st_size));
+    throw ImageError(
+        fmt::format("{} bytes is more than the limit of 1 GiB a file", status.st_size));
   }
   const auto size = static_cast<std::size_t>(status.st_size);
   std::uint8_t* const data = buffer.reserve(size);
@@ -63,7 +65,7 @@ FileContent read_file(const std::string& path, Buffer& buffer) {
 }
 
 std::optional<FileVersion> file_version(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) != 0) return {};
   return version_of(status);
 }

@@ -19,9 +19,15 @@ using namespace std::string_view_literals;
 
 constexpr std::array kExtensions{".jpg"sv, ".jpeg"sv, ".png"sv,  ".ppm"sv, ".bmp"sv,
                                  ".pgm"sv, ".tif"sv,  ".tiff"sv, ".webp"sv};
-constexpr std::array kLitter{"__MACOSX"sv, "__pycache__"sv,  "@eaDir"sv, "#recycle"sv,
-                             "lost+found"sv, "$RECYCLE.BIN"sv, "System Volume Information"sv};
-constexpr std::array kHeldOutSplits{"val"sv, "valid"sv, "validation"sv, "test"sv, "testing"sv, "dev"sv, "eval"sv};
+constexpr std::array kLitter{"__MACOSX"sv,
+                             "__pycache__"sv,
+                             "@eaDir"sv,
+                             "#recycle"sv,
+                             "lost+found"sv,
+                             "$RECYCLE.BIN"sv,
+                             "System Volume Information"sv};
+constexpr std::array kHeldOutSplits{"val"sv,     "valid"sv, "validation"sv, "test"sv,
+                                    "testing"sv, "dev"sv,   "eval"sv};
 constexpr std::array kTrainSplits{"train"sv, "training"sv};
 
 template <class List>
@@ -57,8 +63,9 @@ void scan(const std::string& directory, const Visit& visit) {
     if (name.starts_with('.') || contains(kLitter, name)) continue;
     bool is_directory = entry->d_type == DT_DIR;
     if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) {
-      struct stat status {};
-      is_directory = fstatat(dirfd(stream.get()), name.data(), &status, 0) == 0 && S_ISDIR(status.st_mode);
+      struct stat status{};
+      is_directory =
+          fstatat(dirfd(stream.get()), name.data(), &status, 0) == 0 && S_ISDIR(status.st_mode);
     }
     visit(name, is_directory);
   }
@@ -81,10 +88,11 @@ class ClassWalk {
 
   void walk(const std::string& directory) {  // NOLINT(misc-no-recursion): PATH_MAX bounds it
     poll_();
-    struct stat status {};
+    struct stat status{};
     if (stat(directory.c_str(), &status) != 0) throw_unreadable(directory);
     const auto [ancestor, is_new] = ancestors_.emplace(status.st_dev, status.st_ino);
-    if (!is_new) throw LayoutError(fmt::format("{} is a link to a folder that holds it", directory));
+    if (!is_new)
+      throw LayoutError(fmt::format("{} is a link to a folder that holds it", directory));
     Names images;
     Names below;
     scan(directory, [&](std::string_view name, bool is_directory) {
@@ -100,7 +108,8 @@ class ClassWalk {
     std::sort(found_.begin(), found_.end());
     for (const auto& [directory, images] : found_) {
       std::string path = directory + '/';
-      for (const std::string& name : images) paths.add(path.replace(directory.size() + 1, path.npos, name));
+      for (const std::string& name : images)
+        paths.add(path.replace(directory.size() + 1, path.npos, name));
     }
   }
 
@@ -114,16 +123,19 @@ class ClassWalk {
 std::string missing_from(const Names& others, const Names& names) {
   constexpr std::size_t kShown = 5;
   Names missing;
-  std::set_difference(names.begin(), names.end(), others.begin(), others.end(), std::back_inserter(missing));
+  std::set_difference(names.begin(), names.end(), others.begin(), others.end(),
+                      std::back_inserter(missing));
   const std::size_t count = missing.size();
   missing.resize(std::min(count, kShown));
-  return fmt::format("{}{}", fmt::join(missing, ", "), count > kShown ? fmt::format(" and {} more", count - kShown) : "");
+  return fmt::format("{}{}", fmt::join(missing, ", "),
+                     count > kShown ? fmt::format(" and {} more", count - kShown) : "");
 }
 
 bool numbers_shift(const Names& classes, const Names& train) {
   return std::any_of(classes.begin(), classes.end(), [&](const std::string& name) {
     const auto there = std::lower_bound(train.begin(), train.end(), name);
-    return there != train.end() && *there == name && there - train.begin() != &name - classes.data();
+    return there != train.end() && *there == name &&
+           there - train.begin() != &name - classes.data();
   });
 }
 
@@ -132,14 +144,17 @@ void check_against_train(const fs::path& root, const Names& classes) {
   if (!contains(kHeldOutSplits, lower(split.filename().native()))) return;
   std::error_code unreadable;
   for (const fs::path& sibling : fs::directory_iterator(split.parent_path(), unreadable)) {
-    if (!contains(kTrainSplits, lower(sibling.filename().native())) || !fs::is_directory(sibling, unreadable)) continue;
+    if (!contains(kTrainSplits, lower(sibling.filename().native())) ||
+        !fs::is_directory(sibling, unreadable))
+      continue;
     const Names train = subfolders(sibling);
     if (!numbers_shift(classes, train)) continue;
     const std::string lacked = missing_from(classes, train);
     throw LayoutError(fmt::format(
         "{} {} {}, unlike {}, so the same class would have different numbers in the two. "
         "Pass both the same classes=, such as classes=train_set.classes",
-        root.native(), lacked.empty() ? "has" : "lacks", lacked.empty() ? missing_from(train, classes) : lacked, sibling.native()));
+        root.native(), lacked.empty() ? "has" : "lacks",
+        lacked.empty() ? missing_from(train, classes) : lacked, sibling.native()));
   }
 }
 
@@ -149,7 +164,8 @@ void check_given(const fs::path& root, Names given, const Names& present) {
     throw LayoutError(fmt::format("classes= names {} twice", *twice));
   }
   if (const std::string unknown = missing_from(given, present); !unknown.empty()) {
-    throw LayoutError(fmt::format("{} has folders that classes= does not name: {}", root.native(), unknown));
+    throw LayoutError(
+        fmt::format("{} has folders that classes= does not name: {}", root.native(), unknown));
   }
 }
 
@@ -161,14 +177,18 @@ ImageFolder list_image_folder(const fs::path& root, const std::optional<Names>& 
   if (classes) {
     check_given(root, *classes, present);
   } else if (present.empty()) {
-    throw LayoutError(fmt::format("{} has no class folders. Expected a folder of images for each class; for loose files use ImageFiles", root.native()));
+    throw LayoutError(
+        fmt::format("{} has no class folders. Expected a folder of images for each class; for "
+                    "loose files use ImageFiles",
+                    root.native()));
   } else {
     check_against_train(root, present);
   }
 
   ImageFolder folder{classes.value_or(present), {}, std::make_shared<PathList>()};
   const auto no_images = [](const fs::path& where) {
-    return LayoutError(fmt::format("{} holds no images. Expected names that end in {}", where.native(), fmt::join(kExtensions, " ")));
+    return LayoutError(fmt::format("{} holds no images. Expected names that end in {}",
+                                   where.native(), fmt::join(kExtensions, " ")));
   };
   for (const std::string& name : folder.classes) {
     const std::size_t before = folder.paths->size();

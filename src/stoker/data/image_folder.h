@@ -26,7 +26,8 @@ struct ImageFolder {
 };
 
 /// `classes` fixes the numbering, and then a class may be absent. `poll` is called once for each
-/// directory, and may throw to stop. Throws LayoutError, or filesystem_error for what is unreadable.
+/// directory, and may throw to stop. Throws LayoutError, or filesystem_error for what is
+/// unreadable.
 ImageFolder list_image_folder(
     const std::filesystem::path& root, const std::optional<std::vector<std::string>>& classes,
     const std::function<void()>& poll = [] {});

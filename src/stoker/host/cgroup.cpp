@@ -21,7 +21,8 @@ fs::path unescape(std::string_view text) {
   std::string path;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '\\' && i + 3 < text.size()) {
-      path += static_cast<char>((text[i + 1] - '0') * 64 + (text[i + 2] - '0') * 8 + text[i + 3] - '0');
+      path +=
+          static_cast<char>((text[i + 1] - '0') * 64 + (text[i + 2] - '0') * 8 + text[i + 3] - '0');
       i += 3;
     } else {
       path += text[i];
@@ -60,7 +61,8 @@ Cgroup find_cgroup(std::string_view controller, const fs::path& root) {
     const auto fields = split(line, ' ');
     const auto dash = std::find(fields.begin(), fields.end(), "-");
     if (dash - fields.begin() < 5 || fields.end() - dash < 3) continue;
-    if (member->v2 ? dash[1] != "cgroup2" : dash[1] != "cgroup" || !lists(fields.back(), controller)) {
+    if (member->v2 ? dash[1] != "cgroup2"
+                   : dash[1] != "cgroup" || !lists(fields.back(), controller)) {
       continue;
     }
     const fs::path below = member->path.lexically_relative(unescape(fields[3]));

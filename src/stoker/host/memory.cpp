@@ -10,8 +10,8 @@
 
 // Note: telling lent memory from held.
 // A page marked MADV_FREE still counts as anonymous, but moves from the anonymous lists to the file
-// lists. So the anonymous lists are what is held, and what they lack of the anonymous total is lent.
-// That lets each process see the caches of all others with no shared state.
+// lists. So the anonymous lists are what is held, and what they lack of the anonymous total is
+// lent. That lets each process see the caches of all others with no shared state.
 
 namespace stoker {
 namespace {

@@ -26,7 +26,8 @@ constexpr std::array kLaunchers{
 std::optional<std::int64_t> tasks_on_node(std::string_view list, std::int64_t node) {
   for (const std::string_view entry : split(list, ',')) {
     const std::size_t times = entry.find('x');
-    node -= times == std::string_view::npos ? 1 : leading_number(entry.substr(times + 1)).value_or(1);
+    node -=
+        times == std::string_view::npos ? 1 : leading_number(entry.substr(times + 1)).value_or(1);
     if (node < 0) return leading_number(entry);
   }
   return {};

@@ -86,7 +86,8 @@ float mean_luma(const Canvas& image, Rounding rounding) {
 // Scales each channel's distance from `base`.
 HWY_INLINE Rgb stretch(const Rgb& pixel, V base, float factor, Rounding rounding) {
   const V offset = hn::Add(base, all(rounding == Rounding::kFloatTensor ? 0.5F : 0));
-  const auto one = [&](V value) HWY_ATTR { return hn::MulAdd(hn::Sub(value, base), all(factor), offset); };
+  const auto one = [&](V value)
+                       HWY_ATTR { return hn::MulAdd(hn::Sub(value, base), all(factor), offset); };
   return {one(pixel.r), one(pixel.g), one(pixel.b)};
 }
 
@@ -99,12 +100,14 @@ HWY_INLINE Rgb turn_hue(const Rgb& pixel, float shift, Rounding rounding) {
   V range = hn::Sub(top, hn::Min(pixel.r, hn::Min(pixel.g, pixel.b)));
   const auto red = hn::Eq(top, pixel.r);
   const auto green = hn::Eq(top, pixel.g);
-  const V lean = hn::IfThenElse(red, hn::Sub(pixel.g, pixel.b),
-                                hn::IfThenElse(green, hn::Sub(pixel.b, pixel.r), hn::Sub(pixel.r, pixel.g)));
+  const V lean =
+      hn::IfThenElse(red, hn::Sub(pixel.g, pixel.b),
+                     hn::IfThenElse(green, hn::Sub(pixel.b, pixel.r), hn::Sub(pixel.r, pixel.g)));
   const V sector = hn::IfThenZeroElse(red, hn::IfThenElse(green, all(2), all(4)));
   V hue = hn::Add(sector, hn::Div(lean, hn::Max(range, all(1))));  // in sixths of a turn
   if (rounding == Rounding::kPillow) {
-    // Pillow passes through 8-bit HSV. `shift` is in its steps, which wrap at 256 though 255 make a turn.
+    // Pillow passes through 8-bit HSV. `shift` is in its steps, which wrap at 256 though 255 make a
+    // turn.
     const V step = hn::Floor(hn::MulAdd(wrap(hue, 6), all(255 / 6.0F), all(1e-4F)));
     hue = hn::Mul(wrap(hn::Add(step, all(shift)), 256), all(6 / 255.0F));
     const V saturation = hn::Floor(hn::Div(hn::Mul(range, all(255)), hn::Max(top, all(1))));
@@ -112,7 +115,8 @@ HWY_INLINE Rgb turn_hue(const Rgb& pixel, float shift, Rounding rounding) {
   } else {
     hue = hn::Add(hue, all(shift));
   }
-  const V value = rounding == Rounding::kByteTensor ? hn::Mul(top, all(255.999F / 255)) : hn::Add(top, all(0.5F));
+  const V value = rounding == Rounding::kByteTensor ? hn::Mul(top, all(255.999F / 255))
+                                                    : hn::Add(top, all(0.5F));
   if (rounding == Rounding::kByteTensor) range = hn::Mul(range, all(255.999F / 255));
   const auto channel = [&](float phase) HWY_ATTR {
     const V k = wrap(hn::Add(hue, all(phase)), 6);
@@ -128,12 +132,17 @@ void adjust_image(const Canvas& image, Adjustment adjustment, double factor, Rou
   const auto amount = static_cast<float>(factor);
   if (adjustment == Adjustment::kBrightness || adjustment == Adjustment::kContrast) {
     const float base = adjustment == Adjustment::kContrast ? mean_luma(image, rounding) : 0;
-    change_pixels(image, [=](const Rgb& pixel) HWY_ATTR { return stretch(pixel, all(base), amount, rounding); });
+    change_pixels(image, [=](const Rgb& pixel)
+                             HWY_ATTR { return stretch(pixel, all(base), amount, rounding); });
   } else if (image.channels == 3 && adjustment == Adjustment::kSaturation) {
-    change_pixels(image, [=](const Rgb& pixel) HWY_ATTR { return stretch(pixel, luma(pixel, rounding), amount, rounding); });
+    change_pixels(image, [=](const Rgb& pixel) HWY_ATTR {
+      return stretch(pixel, luma(pixel, rounding), amount, rounding);
+    });
   } else if (image.channels == 3) {
-    const auto shift = static_cast<float>(rounding == Rounding::kPillow ? std::trunc(factor * 255) : factor * 6);
-    change_pixels(image, [=](const Rgb& pixel) HWY_ATTR { return turn_hue(pixel, shift, rounding); });
+    const auto shift =
+        static_cast<float>(rounding == Rounding::kPillow ? std::trunc(factor * 255) : factor * 6);
+    change_pixels(image,
+                  [=](const Rgb& pixel) HWY_ATTR { return turn_hue(pixel, shift, rounding); });
   }
 }
 

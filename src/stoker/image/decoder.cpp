@@ -32,10 +32,14 @@ struct Format {
 };
 
 constexpr std::array kFormats{
-    Format{"\xFF\xD8\xFF", open_jpeg}, Format{"\x89PNG\r\n\x1A\n", open_png},
-    Format{"RIFF", open_webp},         Format{"BM", open_bmp},
-    Format{"P5", open_pnm},            Format{"P6", open_pnm},
-    Format{"II*\0"sv, open_tiff},      Format{"MM\0*"sv, open_tiff},
+    Format{"\xFF\xD8\xFF", open_jpeg},
+    Format{"\x89PNG\r\n\x1A\n", open_png},
+    Format{"RIFF", open_webp},
+    Format{"BM", open_bmp},
+    Format{"P5", open_pnm},
+    Format{"P6", open_pnm},
+    Format{"II*\0"sv, open_tiff},
+    Format{"MM\0*"sv, open_tiff},
 };
 
 const char* why_not_an_image(std::string_view file) {

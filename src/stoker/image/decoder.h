@@ -46,7 +46,8 @@ inline Size shrunk(Size size, int shrink) {
   return {divide_up(size.width, shrink), divide_up(size.height, shrink)};
 }
 
-/// Reads what the built-in decoders leave alone. Returns null if it does not know the format either.
+/// Reads what the built-in decoders leave alone. Returns null if it does not know the format
+/// either.
 using ForeignDecoder = std::function<std::unique_ptr<Decoder>(Bytes file)>;
 
 /// Tells the format from the content, and reads the header. `file` must outlive the decoder.

@@ -47,18 +47,21 @@ class Resampler {
     const uint8_t* pixels = source_.row(0, channel);
     ptrdiff_t stride = source_.row_stride;
     if (row_bytes_ < Rows) {  // too narrow to load a vector from without reading past the end
-      const ImageView plane{pixels, {static_cast<int>(row_bytes_), source_.size.height}, 1, stride, 1};
+      const ImageView plane{
+          pixels, {static_cast<int>(row_bytes_), source_.size.height}, 1, stride, 1};
       pixels = copy_tight(plane, columns_ + pitch_ * Rows).data;
       stride = row_bytes_;
     }
     for (int top = 0; top < y_.outputs(); top += Rows) {
       const int rows = std::min(Rows, y_.outputs() - top);
-      with_width(y_.width, [&](auto width) HWY_ATTR { filter_rows(width, pixels, stride, top, rows); });
+      with_width(y_.width,
+                 [&](auto width) HWY_ATTR { filter_rows(width, pixels, stride, top, rows); });
       transpose_rows();
       for (int c = 0; c < count; ++c) {
         Canvas strip = out.crop({0, top, {x_.outputs(), rows}});
         strip.data = strip.row(0, channel + c);
-        with_width(x_.width, [&](auto width) HWY_ATTR { filter_columns(width, c, fill[channel + c], strip); });
+        with_width(x_.width, [&](auto width)
+                                 HWY_ATTR { filter_columns(width, c, fill[channel + c], strip); });
         for (int row = 0; row < rows; ++row) {
           if (y_.first[top + row] == Taps::kFill) {
             std::memset(strip.row(row), fill[channel + c], strip.size.width);
@@ -89,7 +92,8 @@ class Resampler {
   // The weighted sum of `width` vectors that lie `step` apart. Even and odd bytes are summed
   // separately, as signed 16-bit numbers with 7 bits of fraction.
   template <class Width>
-  static HWY_INLINE V blend(Width width, const uint8_t* in, ptrdiff_t step, const int16_t* weights) {
+  static HWY_INLINE V blend(Width width, const uint8_t* in, ptrdiff_t step,
+                            const int16_t* weights) {
     const D d;
     const D16 d16;
     if (width == 1) return hn::LoadU(d, in);
@@ -159,7 +163,8 @@ class Resampler {
       const int first = y_.first[top + row];
       if (first == Taps::kFill) continue;
       const uint8_t* in = pixels + first * stride;
-      const int16_t* weights = width == 1 ? nullptr : &y_.weights[std::size_t{1} * (top + row) * width];
+      const int16_t* weights =
+          width == 1 ? nullptr : &y_.weights[std::size_t{1} * (top + row) * width];
       uint8_t* HWY_RESTRICT out = rows_ + row * pitch_;
       for (ptrdiff_t i = 0; i < last; i += Rows) {
         hn::Store(blend(width, in + i, stride, weights), D{}, out + i);
@@ -212,7 +217,8 @@ class Resampler {
     const ptrdiff_t stride = narrow ? kBlock : out.row_stride;
 #pragma GCC unroll 16
     for (int i = 0; i < kBlock; ++i) {
-      if (i < out.size.height) store_blocks(tile[i], D{}, data + i * stride, stride, out.size.height - i);
+      if (i < out.size.height)
+        store_blocks(tile[i], D{}, data + i * stride, stride, out.size.height - i);
     }
     for (int row = 0; narrow && row < out.size.height; ++row) {
       std::memcpy(out.row(row), data + row * stride, out.size.width);

@@ -10,7 +10,8 @@ std::vector<Request> make_requests(std::span<const std::int64_t> ids, std::uint6
   std::vector<Request> requests;
   requests.reserve(ids.size());
   // The position tells repeats of a sample apart, and the id the ranks that share a seed.
-  for (const std::uint64_t id : ids) requests.push_back({id, derive_key(derive_key(key, position++), id)});
+  for (const std::uint64_t id : ids)
+    requests.push_back({id, derive_key(derive_key(key, position++), id)});
   return requests;
 }
 
@@ -42,8 +43,9 @@ std::uint8_t* BatchJob::place(std::size_t item, Shape shape, int value_bytes) {
       batch_.shape = shape;
       batch_.value_bytes = value_bytes;
       const std::size_t bytes = sample_bytes() * slots_.size();
-      batch_.data = bytes <= into_.size() ? std::shared_ptr<std::uint8_t>(into_.data(), [](auto*) {})
-                                          : buffers_->take(bytes);
+      batch_.data = bytes <= into_.size()
+                        ? std::shared_ptr<std::uint8_t>(into_.data(), [](auto*) {})
+                        : buffers_->take(bytes);
       allocated_ = true;
     }
   }
@@ -63,10 +65,12 @@ Batch BatchJob::take() {
       }
     } else if (slot.shape) {
       if (!first) first = {i, *slot.shape};
-      if (*slot.shape != first->shape && !batch_.mismatch) batch_.mismatch = {*first, {i, *slot.shape}};
+      if (*slot.shape != first->shape && !batch_.mismatch)
+        batch_.mismatch = {*first, {i, *slot.shape}};
       if (batch_.count != i) {
         std::uint8_t* const data = batch_.data.get();
-        std::memcpy(data + batch_.count * sample_bytes(), data + i * sample_bytes(), sample_bytes());
+        std::memcpy(data + batch_.count * sample_bytes(), data + i * sample_bytes(),
+                    sample_bytes());
       }
       ++batch_.count;
       batch_.cache_hits += slot.cached ? 1 : 0;

@@ -56,7 +56,9 @@ class BatchJob final : public Job {
 
   void run(std::size_t item) noexcept override;
   std::uint8_t* place(std::size_t item, Shape shape, int value_bytes);
-  [[nodiscard]] std::size_t sample_bytes() const { return batch_.shape.values() * batch_.value_bytes; }
+  [[nodiscard]] std::size_t sample_bytes() const {
+    return batch_.shape.values() * batch_.value_bytes;
+  }
 
   std::shared_ptr<const ImageRecipe> recipe_;
   std::shared_ptr<BufferPool> buffers_;

@@ -28,7 +28,8 @@ std::shared_ptr<std::uint8_t> BufferPool::take(std::size_t bytes) {
     block.bytes = bytes;
     prefer_huge_pages(data, bytes);
   }
-  return {data, [block = std::move(block), pool = weak_from_this(), owner = getpid()](auto*) mutable {
+  return {data,
+          [block = std::move(block), pool = weak_from_this(), owner = getpid()](auto*) mutable {
             // In a forked child the lock may be held by a thread that was left behind.
             if (getpid() != owner) return;
             if (const auto alive = pool.lock()) alive->give_back(std::move(block));

@@ -101,7 +101,8 @@ void Cache::put(std::uint64_t id, const ImageView& pixels, const Progress& progr
   filling->left -= size;
   lock.unlock();
 
-  auto entry = std::make_shared<Entry>(Entry{copy_tight(pixels, place), progress, version, chunk, {}});
+  auto entry =
+      std::make_shared<Entry>(Entry{copy_tight(pixels, place), progress, version, chunk, {}});
   entry->witnesses.reserve(size / Chunk::kPage + 2);
   for_each_page(entry->pixels, [&](Bytes page) {
     const auto witness = std::find_if(page.begin(), page.end(), [](int byte) { return byte != 0; });

@@ -21,7 +21,8 @@ struct Progress {
 
 /// Decoded images, in memory that the kernel may take back. Any thread may call it.
 ///
-/// Nothing is evicted to make room: in shuffled epochs no image is likelier than another to come next.
+/// Nothing is evicted to make room: in shuffled epochs no image is likelier than another to come
+/// next.
 class Cache {
  public:
   struct Entry {
@@ -48,7 +49,8 @@ class Cache {
 
   /// Whether put() is likely to succeed, and so whether a whole decode is worth its cost.
   [[nodiscard]] bool has_room(std::size_t bytes);
-  void put(std::uint64_t id, const ImageView& pixels, const Progress& progress, FileVersion version);
+  void put(std::uint64_t id, const ImageView& pixels, const Progress& progress,
+           FileVersion version);
 
   [[nodiscard]] std::size_t bytes() const { return *account_; }
 

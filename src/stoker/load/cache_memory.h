@@ -55,7 +55,8 @@ class CacheMemory {
 
   /// The bytes that could be allocated when the allowance was last read.
   [[nodiscard]] std::size_t room() const { return room_; }
-  /// A chunk of `most` bytes if there is room, and never of less than `least`. Null if there is none.
+  /// A chunk of `most` bytes if there is room, and never of less than `least`. Null if there is
+  /// none.
   std::shared_ptr<Chunk> allocate(std::size_t least, std::size_t most,
                                   const std::shared_ptr<CacheAccount>& account);
   void release_if(const std::function<bool(const Chunk&)>& unwanted);

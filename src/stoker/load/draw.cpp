@@ -202,16 +202,19 @@ double least_reduction(std::span<const Step> steps, Size size) {
       return ratio_of(size.width, size.height, resized(*step, size), step->filter);
     }
     if (const auto* step = std::get_if<step::RandomResizedCrop>(&any)) {
-      const double area = static_cast<double>(size.area()) * std::min(step->scale[0], step->scale[1]);
+      const double area =
+          static_cast<double>(size.area()) * std::min(step->scale[0], step->scale[1]);
       const auto [narrowest, widest] = std::minmax(step->ratio[0], step->ratio[1]);
       const Size fallback = clamp_ratio(size, step->ratio);
       return ratio_of(std::min<double>(std::sqrt(area * narrowest), fallback.width),
-                      std::min<double>(std::sqrt(area / widest), fallback.height), step->size, step->filter);
+                      std::min<double>(std::sqrt(area / widest), fallback.height), step->size,
+                      step->filter);
     }
     if (std::holds_alternative<step::Flip>(any)) continue;
     const auto* centre = std::get_if<step::CenterCrop>(&any);
     const auto* random = std::get_if<step::RandomCrop>(&any);
-    if (centre == nullptr && (random == nullptr || random->pad.sides != std::array<int, 4>{})) break;
+    if (centre == nullptr && (random == nullptr || random->pad.sides != std::array<int, 4>{}))
+      break;
     const Size part = centre != nullptr ? centre->size : random->size;
     if (part.width > size.width || part.height > size.height) break;
     size = part;

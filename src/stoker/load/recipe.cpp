@@ -32,7 +32,10 @@ struct Rendered {
 class Maker {
  public:
   Maker(const ImageRecipe::Part& part, std::size_t index, Request request, Cache* cache)
-      : source_(*part.source), steps_(part.plan.steps), index_(index), request_(request),
+      : source_(*part.source),
+        steps_(part.plan.steps),
+        index_(index),
+        request_(request),
         cache_(source_.is_encoded() ? cache : nullptr) {}
   Maker(const Maker&) = delete;
   Maker& operator=(const Maker&) = delete;
@@ -49,9 +52,12 @@ class Maker {
   Rendered from_source() {
     const ImageSource::Opened opened = source_.open(index_, workspace_.file);
     Decoder& decoder = *opened.decoder;
-    const Progress start{0, {decoder.size(), source_.channels()},
+    const Progress start{0,
+                         {decoder.size(), source_.channels()},
                          safe_shrink(steps_, decoder.size(), decoder.max_shrink())};
-    const auto decode = [&](Rect region) { return decoder.decode(region, start.shrink, workspace_.decode); };
+    const auto decode = [&](Rect region) {
+      return decoder.decode(region, start.shrink, workspace_.decode);
+    };
     if (cache_ == nullptr) return render(start, decode);
 
     // Keep whichever is smaller: the decoded image, or what the fixed leading steps make of it.
@@ -60,10 +66,12 @@ class Maker {
     const std::size_t fixed = fixed_resize_steps(steps_);
     const Drawn lead = draw(steps_.first(fixed), start.shape, Random(0));
     const bool keep_lead = fixed > 0 && lead.shape.values() <= whole_bytes;
-    if (!cache_->has_room(keep_lead ? lead.shape.values() : whole_bytes)) return render(start, decode);
+    if (!cache_->has_room(keep_lead ? lead.shape.values() : whole_bytes))
+      return render(start, decode);
 
     const Progress progress = keep_lead ? Progress{fixed, lead.shape, 1} : start;
-    const ImageView pixels = keep_lead ? workspace_.renderer.render(lead, start.shrink, decode) : decode(whole);
+    const ImageView pixels =
+        keep_lead ? workspace_.renderer.render(lead, start.shrink, decode) : decode(whole);
     cache_->put(request_.id, pixels, progress, opened.version);
     return resume(pixels, progress);
   }
@@ -96,7 +104,8 @@ class Maker {
 
 ImageRecipe::ImageRecipe(std::vector<Part> parts, std::unique_ptr<Cache> cache)
     : parts_(std::move(parts)), cache_(std::move(cache)) {
-  for (const Part& part : parts_) ends_.push_back((ends_.empty() ? 0 : ends_.back()) + part.source->size());
+  for (const Part& part : parts_)
+    ends_.push_back((ends_.empty() ? 0 : ends_.back()) + part.source->size());
 }
 
 bool ImageRecipe::make(Request request, const Place& place) const {

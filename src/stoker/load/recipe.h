@@ -16,7 +16,8 @@ struct Request {
   std::uint64_t key = 0;
 };
 
-/// Makes transformed images. The bytes depend on the file, the plan and the key, and on nothing else.
+/// Makes transformed images. The bytes depend on the file, the plan and the key, and on nothing
+/// else.
 class ImageRecipe {
  public:
   struct Part {

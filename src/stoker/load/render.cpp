@@ -16,7 +16,8 @@ void add_noise(std::span<float> values, float scale, Random& random) {
     const std::uint64_t bits = random.bits();
     const float uniform = static_cast<float>((bits >> 40) + 1) * 0x1p-24F;
     const float radius = scale * std::sqrt(-2 * std::log(uniform));
-    const float angle = static_cast<float>(bits & 0xFFFFFF) * (0x1p-23F * std::numbers::pi_v<float>);
+    const float angle =
+        static_cast<float>(bits & 0xFFFFFF) * (0x1p-23F * std::numbers::pi_v<float>);
     const float first = radius * std::cos(angle);
     const float second = radius * std::sin(angle);
     values[i] += first;
@@ -91,10 +92,14 @@ void write_output(const ImageView& image, const Plan& plan, std::span<const pass
     return;
   }
   const int bytes = plan.value_bytes;
-  const auto convert = bytes == 4 ? look_up<4> : bytes == 2 ? look_up<2> : bytes == 8 ? look_up<8> : look_up<1>;
+  const auto convert = bytes == 4   ? look_up<4>
+                       : bytes == 2 ? look_up<2>
+                       : bytes == 8 ? look_up<8>
+                                    : look_up<1>;
   convert(image, plan.table.data(), out);
   for (const pass::Erase& erasure : erasures) {
-    erase(BasicImageView<float>::planar(reinterpret_cast<float*>(out), image.size, image.channels), erasure);
+    erase(BasicImageView<float>::planar(reinterpret_cast<float*>(out), image.size, image.channels),
+          erasure);
   }
 }
 

@@ -12,8 +12,8 @@ class Renderer {
   /// Gives the pixels of one region of the input.
   using Fetch = std::function<ImageView(Rect)>;
 
-  /// `fetch` is called once, and works in an input that is `shrink` times smaller than was drawn for.
-  /// The result is planar, and lasts until the end of the next call's first pass.
+  /// `fetch` is called once, and works in an input that is `shrink` times smaller than was drawn
+  /// for. The result is planar, and lasts until the end of the next call's first pass.
   ImageView render(const Drawn& drawn, int shrink, const Fetch& fetch);
   /// Frees each buffer that is larger than `bytes`.
   void trim(std::size_t bytes);

@@ -27,7 +27,9 @@ bool Job::wait_for(std::chrono::milliseconds patience) {
 void Job::finish(std::size_t items) {
   if (unfinished_.fetch_sub(items) != items) return;
   // A waiter is either before its check or asleep once this lock has been had.
-  { const std::lock_guard lock(mutex_); }
+  {
+    const std::lock_guard lock(mutex_);
+  }
   done_.notify_all();
 }
 

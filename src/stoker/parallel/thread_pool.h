@@ -39,8 +39,8 @@ class Job {
   std::condition_variable done_;
 };
 
-/// Threads that all work on the oldest job, so that jobs finish in order and each as soon as it can.
-/// The caller bounds the work in flight by how many jobs it submits ahead.
+/// Threads that all work on the oldest job, so that jobs finish in order and each as soon as it
+/// can. The caller bounds the work in flight by how many jobs it submits ahead.
 class ThreadPool {
  public:
   /// How long to wait for an item that may be stuck, as on a dead mount, before leaving it behind.

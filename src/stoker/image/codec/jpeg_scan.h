@@ -25,7 +25,8 @@ class JpegScan {
     const HuffmanTable* ac;
   };
 
-  /// `data` runs from the scan's first byte to the end of the file. Throws if the file is cut short.
+  /// `data` runs from the scan's first byte to the end of the file. Throws if the file is cut
+  /// short.
   JpegScan(Bytes data, std::vector<BlockCoding> blocks, std::size_t mcus, int restart_interval,
            Buffer& scratch);
 

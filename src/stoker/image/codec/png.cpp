@@ -15,7 +15,7 @@
 namespace stoker {
 namespace {
 
-constexpr std::size_t kHeaderBytes = 33;   // the signature and IHDR
+constexpr std::size_t kHeaderBytes = 33;    // the signature and IHDR
 constexpr std::size_t kChunkOverhead = 12;  // length, type and CRC
 constexpr std::size_t kStoredBlock = 65535;
 constexpr std::size_t kStoredOverhead = 5;

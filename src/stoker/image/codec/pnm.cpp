@@ -29,7 +29,8 @@ std::unique_ptr<Decoder> open_pnm(Bytes file) {
   const std::int64_t width = take_number(text);
   const Size size = checked_size(width, take_number(text));
   if (take_number(text) != 255) return nullptr;
-  const auto pixels = ImageView::packed(file.last(text.size()).data(), size, file[1] == '5' ? 1 : 3);
+  const auto pixels =
+      ImageView::packed(file.last(text.size()).data(), size, file[1] == '5' ? 1 : 3);
   if (text.size() < pixels.bytes()) throw ImageError("the PNM is truncated");
   return open_pixels(pixels);
 }

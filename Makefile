@@ -1,0 +1,82 @@
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+LLVM := 19
+
+BIN := .venv/bin
+comma := ,
+PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
+	libjpeg-dev libspng-dev libdeflate-dev libwebp-dev libtiff-dev libhwy-dev \
+	libfmt-dev libcli11-dev libgtest-dev
+NATIVE := $(shell find src python/bindings -type f) CMakeLists.txt
+CXX_FILES := $(shell find src python/bindings tests/cpp -name '*.cpp' -o -name '*.h')
+
+# $(call cpp_tests,FOLDER,SANITIZERS,LAUNCHER)
+define cpp_tests
+cmake -S . -B build/$(1) -G Ninja -DSTOKER_TESTS=ON -DSTOKER_SANITIZE=$(2) --log-level=WARNING
+cmake --build build/$(1) -j $(JOBS) --target stoker_tests
+$(3) ctest --test-dir build/$(1) --output-on-failure
+endef
+
+.PHONY: setup packages demo test test-cpp test-python sanitize lint format bench peers \
+	gpu-bundle clean
+
+setup: .venv/installed
+
+packages:
+	@scripts/need-packages $(PACKAGES)
+
+.venv/installed: pyproject.toml $(NATIVE) | packages
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q scikit-build-core nanobind
+	@echo "Building Stoker. The first time, this also downloads torch, which is several GB."
+	$(BIN)/pip install -q --no-build-isolation --config-settings=build-dir=build/python -e '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/python examples/demo.py $${DATA:+"$$DATA"}
+
+test: test-cpp test-python
+
+test-cpp: packages
+	$(call cpp_tests,release)
+
+test-python: setup
+	$(BIN)/pytest -q
+
+# Older versions of TSan cannot start under the address randomisation of newer kernels.
+sanitize: packages
+	$(call cpp_tests,asan,address$(comma)undefined,setarch -R)
+	$(call cpp_tests,tsan,thread,setarch -R)
+
+lint: setup
+	@scripts/need-packages clang-format-$(LLVM) clang-tidy-$(LLVM)
+	clang-format-$(LLVM) --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	cmake -S . -B build/tidy -G Ninja -DSTOKER_TESTS=ON -DSTOKER_PYTHON=ON \
+		-DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python" --log-level=WARNING
+	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | \
+		xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p build/tidy --quiet
+
+format: setup
+	@scripts/need-packages clang-format-$(LLVM)
+	clang-format-$(LLVM) -i $(CXX_FILES)
+	$(BIN)/ruff format .
+
+bench: setup
+	$(BIN)/python benchmarks/loaders.py $${DATA:+--data "$$DATA"} $(CASES)
+	$(if $(CASES),,$(BIN)/python benchmarks/footprint.py)
+
+# The other loaders get an environment of their own, since their CUDA libraries clash with torch's.
+peers: packages
+	@scripts/need-packages ffmpeg
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/pip install -r benchmarks/peers.txt
+
+# A build with its libraries inside, for a GPU machine that has torch but can install nothing.
+gpu-bundle: packages
+	scripts/gpu-bundle $(PYTHON)
+
+clean:
+	rm -rf build .venv/installed

@@ -1,0 +1,196 @@
+"""One loader in a process of its own. It runs an epoch for each line of input, and prints its speed.
+
+Imports are local because the peers live in another environment.
+"""
+
+import json
+import math
+import random
+import sys
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+BATCH = 64
+Epoch = Callable[[], Iterable[int]]  # gives the size of each batch
+
+
+@dataclass
+class Job:
+    folder: str  # empty for arrays
+    recipe: str
+    cache: bool
+    threads: int
+
+    def paths(self) -> list[str]:
+        return sorted(map(str, Path(self.folder).glob("*/*")))
+
+
+def steps(recipe: str) -> list[Any]:
+    import torch
+    from torchvision.transforms import v2
+
+    flip = v2.RandomHorizontalFlip()
+    train = [v2.RandomResizedCrop(224), flip]
+    normalize = v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    floats = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), normalize]
+    return {
+        "train": train,
+        "float": train + floats,
+        "validation": [v2.Resize(256), v2.CenterCrop(224), *floats],
+        "jitter": [*train, v2.ColorJitter(0.4, 0.4, 0.4, 0.1)],
+        "erasing": [*train, *floats, v2.RandomErasing(value="random")],
+        "randaugment": [*train, v2.RandAugment()],
+        "crop32": [v2.RandomCrop(32, 4), flip],
+        "crop64": [v2.RandomResizedCrop(64), flip],
+    }[recipe]
+
+
+def torch_dataset(job: Job, tensors: bool) -> Any:
+    """With `tensors` the transform is given tensors, and otherwise PIL images."""
+    import torch
+    from PIL import Image
+    from torchvision import datasets, io
+    from torchvision.transforms import v2
+
+    transform = v2.Compose(steps(job.recipe) + ([] if tensors else [v2.PILToTensor()]))
+    if job.folder:
+        options = {"loader": partial(io.decode_image, mode="RGB")} if tensors else {}
+        return datasets.ImageFolder(job.folder, transform, **options)
+
+    class InMemory:
+        data = torch.randint(256, (16384, 32, 32, 3), dtype=torch.uint8)
+        planes = data.permute(0, 3, 1, 2).contiguous()
+
+        def __len__(self) -> int:
+            return len(self.data)
+
+        def __getitem__(self, i: int) -> tuple[Any, int]:
+            image = self.planes[i] if tensors else Image.fromarray(self.data[i].numpy())
+            return transform(image), 0
+
+    InMemory.transform = transform
+    return InMemory()
+
+
+def stoker_loader(job: Job) -> Epoch:
+    import stoker
+
+    dataset = torch_dataset(job, tensors=False)
+    if not job.folder:
+        dataset = stoker.Arrays(dataset.data, [0] * len(dataset), dataset.transform)
+    loader = stoker.DataLoader(dataset, BATCH, True, num_workers=job.threads, cache=job.cache)
+    return lambda: (len(images) for images, _ in loader)
+
+
+def torch_loader(job: Job, tensors: bool) -> Epoch:
+    import multiprocessing
+
+    from torch.utils.data import DataLoader
+
+    loader = DataLoader(
+        torch_dataset(job, tensors),
+        BATCH,
+        shuffle=True,
+        num_workers=job.threads,
+        persistent_workers=True,
+        multiprocessing_context=multiprocessing.get_context("fork"),
+    )
+    return lambda: (len(images) for images, _ in loader)
+
+
+def drawn_crop(width: int, height: int) -> tuple[int, int, int, int]:
+    """Top, left, height and width, by RandomResizedCrop's rule."""
+    for _ in range(10):
+        area = width * height * random.uniform(0.08, 1)
+        ratio = math.exp(random.uniform(math.log(3 / 4), math.log(4 / 3)))
+        w, h = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        if 0 < w <= width and 0 < h <= height:
+            return random.randint(0, height - h), random.randint(0, width - w), h, w
+    side = min(width, height)
+    return (height - side) // 2, (width - side) // 2, side, side
+
+
+def drawn_crops(paths: list[str]) -> list[tuple[int, int, int, int]]:
+    """For peers without that rule. They get their crops free, drawn before the clock starts."""
+    from PIL import Image
+
+    return [drawn_crop(*Image.open(path).size) for path in paths]
+
+
+def tf_data_loader(job: Job) -> Epoch:
+    import tensorflow as tf
+
+    def load(path: Any, crop: Any) -> Any:
+        image = tf.io.decode_and_crop_jpeg(tf.io.read_file(path), crop, channels=3)
+        image = tf.cast(tf.image.resize(image, (224, 224)), tf.uint8)  # not antialiased
+        return tf.image.random_flip_left_right(image)
+
+    paths = job.paths()
+    samples = tf.data.Dataset.from_tensor_slices((paths, drawn_crops(paths))).shuffle(len(paths))
+    batches = samples.map(load, job.threads, deterministic=False).batch(BATCH).prefetch(4)
+    return lambda: (len(images) for images in batches)
+
+
+def dali_loader(job: Job) -> Epoch:
+    from nvidia.dali import fn, pipeline_def
+
+    paths = job.paths()
+
+    @pipeline_def(batch_size=BATCH, num_threads=job.threads, device_id=None)
+    def define() -> Any:
+        files, _ = fn.readers.file(files=paths, random_shuffle=True)
+        crops = fn.decoders.image_random_crop(files, random_area=[0.08, 1], device="cpu")
+        return fn.flip(fn.resize(crops, size=[224, 224]), horizontal=fn.random.coin_flip())
+
+    pipeline = define()
+    pipeline.build()
+    return lambda: (len(pipeline.run()[0]) for _ in range(len(paths) // BATCH))
+
+
+def spdl_loader(job: Job) -> Epoch:
+    import spdl.io
+    from spdl.pipeline import PipelineBuilder
+
+    def decode(sample: tuple[str, tuple[int, int, int, int]]) -> Any:
+        path, (top, left, height, width) = sample
+        flip = ",hflip" if random.random() < 0.5 else ""
+        graph = f"crop={width}:{height}:{left}:{top},scale=224:224:flags=bilinear,format=rgb24"
+        return spdl.io.decode_packets(spdl.io.demux_image(path), filter_desc=graph + flip)
+
+    samples = list(zip(job.paths(), drawn_crops(job.paths()), strict=True))
+
+    def epoch() -> Iterable[int]:
+        pipeline = (
+            PipelineBuilder()
+            .add_source(random.sample(samples, len(samples)))
+            .pipe(decode, concurrency=2 * job.threads)
+            .aggregate(BATCH)
+            .pipe(spdl.io.convert_frames)
+            .add_sink(4)
+            .build(num_threads=job.threads)
+        )
+        with pipeline.auto_stop():
+            yield from (len(spdl.io.to_numpy(batch)) for batch in pipeline)
+
+    return epoch
+
+
+CONTENDERS: dict[str, Callable[[Job], Epoch]] = {
+    "stoker": stoker_loader,
+    "torch, tensors": partial(torch_loader, tensors=True),
+    "torch, Pillow": partial(torch_loader, tensors=False),
+    "tf.data": tf_data_loader,
+    "DALI": dali_loader,
+    "SPDL": spdl_loader,
+}
+
+if __name__ == "__main__":
+    run_epoch = CONTENDERS[sys.argv[1]](Job(**json.loads(sys.argv[2])))
+    for _ in sys.stdin:
+        start = time.perf_counter()
+        images = sum(run_epoch())
+        print(images / (time.perf_counter() - start), flush=True)
