@@ -26,6 +26,8 @@ using std::ptrdiff_t;
 using std::uint8_t;
 
 constexpr int kBlock = 16;  // bytes that shuffle cheaply among themselves
+// The quick sum rounds each product by up to 1/256 of a level, which more taps would let show.
+constexpr int kMaxRoundedTaps = 100;
 
 // Strips of `Rows` rows, which is also the number of bytes in a vector.
 template <int Rows>
@@ -97,6 +99,7 @@ class Resampler {
     const D d;
     const D16 d16;
     if (width == 1) return hn::LoadU(d, in);
+    if (width > kMaxRoundedTaps) return blend_exactly(width, in, step, weights);
     const auto high_byte = hn::Set(d16, static_cast<int16_t>(0xFF00));
     const auto sign = hn::Set(d, 0x80);
     auto even = hn::Set(d16, 64);
@@ -112,6 +115,18 @@ class Resampler {
     const auto low = hn::ShiftRight<8>(hn::BitCast(du16, hn::SaturatedAdd(even, even)));
     const auto high = hn::And(hn::SaturatedAdd(odd, odd), high_byte);
     return hn::Xor(hn::Or(hn::BitCast(d, low), hn::BitCast(d, high)), sign);
+  }
+
+  static V blend_exactly(int width, const uint8_t* in, ptrdiff_t step, const int16_t* weights) {
+    std::array<int, Rows> sums{};
+    for (int k = 0; k < width; ++k) {
+      for (int i = 0; i < Rows; ++i) sums[i] += in[k * step + i] * weights[k];
+    }
+    std::array<uint8_t, Rows> bytes{};
+    for (int i = 0; i < Rows; ++i) {
+      bytes[i] = std::clamp((sums[i] + Taps::kOne / 2) / Taps::kOne, 0, 255);
+    }
+    return hn::LoadU(D{}, bytes.data());
   }
 
   // Transposes each block of 16 by 16 bytes.

@@ -84,7 +84,11 @@ class JpegDecoder final : public Decoder {
     has_blocks_ = info_.progressive_mode != FALSE || info_.Se == DCTSIZE2 - 1;
   }
 
-  [[nodiscard]] int max_shrink() const override { return has_blocks_ ? 8 : 1; }
+  [[nodiscard]] int max_shrink() const override {
+    // Before version 3, libjpeg-turbo upsamples a shrunk crop wrongly at rarer ratios, such as
+    // 4:1:0.
+    return has_blocks_ && info_.max_h_samp_factor <= 2 && info_.max_v_samp_factor <= 2 ? 8 : 1;
+  }
 
   ImageView decode(Rect region, int shrink, DecodeScratch& scratch) override {
     info_.scale_denom = shrink;

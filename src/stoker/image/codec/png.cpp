@@ -10,8 +10,8 @@
 #include "stoker/image/codec/png_filter.h"
 
 // libspng reads every kind of PNG. The kinds that photos come in, 8-bit grey, RGB and RGBA without
-// interlacing, take a way that is three times as fast: libdeflate, and filters undone only as far as
-// the crop reaches.
+// interlacing, take a way that is three times as fast: libdeflate, and filters undone only as far
+// as the crop reaches.
 
 namespace stoker {
 namespace {
@@ -45,7 +45,8 @@ bool inflate(Bytes data, std::uint8_t* out, std::size_t bytes) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater) throw std::bad_alloc();
-  return libdeflate_zlib_decompress(inflater.get(), data.data(), data.size(), out, bytes, nullptr) == LIBDEFLATE_SUCCESS;
+  return libdeflate_zlib_decompress(inflater.get(), data.data(), data.size(), out, bytes,
+                                    nullptr) == LIBDEFLATE_SUCCESS;
 }
 
 class PngDecoder final : public Decoder {

@@ -28,7 +28,8 @@ void add_prediction(std::span<std::uint8_t> row, const std::uint8_t* above, Pred
 #pragma GCC unroll 4
     for (std::size_t c = 0; c < Channels; ++c) {
       const int up = above[x + c];
-      left[c] = row[x + c] = static_cast<std::uint8_t>(row[x + c] + predict(left[c], up, corner[c]));
+      left[c] = row[x + c] =
+          static_cast<std::uint8_t>(row[x + c] + predict(left[c], up, corner[c]));
       corner[c] = up;
     }
   }
@@ -51,10 +52,12 @@ void unfilter_rows(const Canvas& rows) {
         std::transform(row.begin(), row.end(), above, row.begin(), std::plus<std::uint8_t>());
         break;
       case RowFilter::kAverage:
-        add_prediction<Channels>(row, above, [](int left, int up, int) { return (left + up) >> 1; });
+        add_prediction<Channels>(row, above,
+                                 [](int left, int up, int) { return (left + up) >> 1; });
         break;
       case RowFilter::kPaeth:
-        add_prediction<Channels>(row, above, [](int left, int up, int corner) { return paeth(left, up, corner); });
+        add_prediction<Channels>(
+            row, above, [](int left, int up, int corner) { return paeth(left, up, corner); });
         break;
     }
   }
