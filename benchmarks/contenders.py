@@ -1,4 +1,4 @@
-"""One loader in a process of its own. It runs an epoch for each line of input, and prints its speed.
+"""One loader in a process of its own. For each line of input it prints an epoch's speed.
 
 Imports are local because the peers live in another environment.
 """

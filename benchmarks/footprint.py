@@ -38,7 +38,8 @@ def loading(root: Path) -> str:
     before = resident()
     loader = DataLoader(dataset, BATCH, shuffle=True, num_workers=2, cache=False)
     peak = max(resident() for _ in range(3) for _ in loader) - before
-    return f"{peak / MB:.0f} MB, of which the 5 batches in flight are {5 * BATCH * 3 * 224**2 / MB:.0f}"
+    batches = 5 * BATCH * 3 * 224**2  # four in the making, and one in the loop's hands
+    return f"{peak / MB:.0f} MB at most, where the batches may take {batches / MB:.0f}"
 
 
 def in_new_process(measure: Callable[..., str], *arguments: Any) -> str:

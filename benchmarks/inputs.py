@@ -42,7 +42,7 @@ def _saved_as(suffix: str, side: int = 0, **options: object) -> Callable[..., li
 
 
 def _twelve_megapixels(photos: list[Path], out: Path) -> list[Path]:
-    """Mosaics, so that the detail is real at full size. They come to about 4 MB, as a phone's do."""
+    """Mosaics, so that the detail is real at full size. Each takes about 4 MB."""
     tiles = itertools.cycle(photos)
     for number in range(8):
         image = Image.new("RGB", (4032, 3024))

@@ -1,4 +1,4 @@
-"""Stoker beside other loaders. They take turns, an epoch each, so that all meet the same machine."""
+"""Stoker beside other loaders. They take turns, an epoch each, to meet the same noise."""
 
 import argparse
 import contextlib

@@ -23,7 +23,8 @@ Paths make_paths(const nb::iterable& paths) {
   auto list = std::make_shared<PathList>();
   for (const nb::handle path : paths) {
     PyObject* encoded = nullptr;
-    if (PyUnicode_FSConverter(path.ptr(), &encoded) == 0) throw nb::python_error();
+    if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0)
+      throw nb::python_error();
     list->add(nb::steal<nb::bytes>(encoded).c_str());
   }
   return {list};

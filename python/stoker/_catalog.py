@@ -122,7 +122,7 @@ class Catalog:
 
     def _array(self, dataset: Any, images: NDArray[np.uint8]) -> Leaf:
         before = self._leaf_before()
-        content = images.__array_interface__  # the address, the shape and the strides
+        content: Any = images.__array_interface__  # the address, the shape and the strides
         if before and before.content == content:
             source = before.source
         else:
@@ -165,7 +165,7 @@ def _leaf(
     return Leaf(content, source, size, name, label, dataset.target_transform, translation)
 
 
-def _behaves_as(dataset: Any, base: type) -> bool:
+def _behaves_as(dataset: Any, base: Any) -> bool:
     """Whether it is a `base` whose samples are made by that class's own, unpatched code."""
     if not isinstance(dataset, base) or isinstance(dataset, IterableDataset):
         return False
@@ -174,6 +174,6 @@ def _behaves_as(dataset: Any, base: type) -> bool:
         getattr(kind, name, None) is not getattr(base, name, None) for name in _METHODS + _FIELDS
     ):
         return False
-    method = base.__getitem__  # type: ignore[attr-defined]
+    method = base.__getitem__
     patched = method.__module__ != base.__module__ or hasattr(method, "__wrapped__")
     return not patched and not any(name in vars(dataset) for name in _METHODS)

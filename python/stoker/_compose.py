@@ -12,7 +12,7 @@ from stoker._pixels import as_tensor
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # torchvision 0.15 calls v2 a beta, at length
-    from torchvision.transforms import v2
+    from torchvision.transforms import v2 as v2
 
 Step = Callable[[Any], Any]
 

@@ -1,4 +1,4 @@
-"""Batches whose samples pass through Python: for a Python step, a target transform or a collate_fn."""
+"""Batches whose samples pass through Python: for a step, a target transform or a collate_fn."""
 
 import copy
 import threading

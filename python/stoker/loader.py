@@ -130,13 +130,10 @@ class DataLoader(data.DataLoader[Sample_co]):
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next epoch, for the sampler too. Without it, epochs count up from 0."""
         self._schedule.epoch = index(epoch)
-        for sampler in (
-            self.sampler,
-            self.batch_sampler,
-            getattr(self.batch_sampler, "sampler", 0),
-        ):
-            if hasattr(sampler, "set_epoch"):
-                sampler.set_epoch(epoch)
+        inner = getattr(self.batch_sampler, "sampler", None)
+        for sampler in (self.sampler, self.batch_sampler, inner):
+            if set_epoch := getattr(sampler, "set_epoch", None):
+                set_epoch(epoch)
 
     def stats(self) -> Stats:
         """The figures of the latest epoch so far, and every sample that was ever skipped."""

@@ -145,7 +145,7 @@ def test_an_emptied_batch_is_made_up_from_the_samplers_own_samples(own_folder, o
 @pytest.mark.parametrize("sampler", [[0, 1], iter(lambda: 0, None)])
 def test_skipping_everything_is_an_error(own_folder, sampler):
     loader = stoker.DataLoader(spoiled(own_folder, [0, 1]), sampler=sampler, on_error="skip")
-    with pytest.raises(RuntimeError, match="no sample could be read.*empty"):
+    with pytest.raises(RuntimeError, match=r"no sample could be read.*empty"):
         list(loader)
 
 

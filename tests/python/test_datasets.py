@@ -151,7 +151,7 @@ def test_wrong_arrays_are_refused():
 
 @pytest.fixture
 def cifar(tmp_path):
-    """Files in CIFAR-100's format, read by torchvision. Only their checksums are not the real ones."""
+    """Files in CIFAR-100's format, read by torchvision. Their checksums are waived."""
 
     class Local(datasets.CIFAR100):
         meta = {**datasets.CIFAR100.meta, "md5": None}  # noqa: RUF012

@@ -1,4 +1,4 @@
-"""A batch depends on the dataset, the seed, the epoch and the position, and stays as it was given."""
+"""A batch depends on the dataset, the seed, the epoch and the position alone."""
 
 import shutil
 

@@ -2,15 +2,15 @@
 
 import pytest
 import torch
+from stoker._native_batches import NativeMaker
+from stoker._pixels import look_up
+from stoker._runtime import Runtime
 from support import images_of, labels_of
 from torch.utils import data
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import stoker
-from stoker._native_batches import NativeMaker
-from stoker._pixels import look_up
-from stoker._runtime import Runtime
 
 TO_FLOATS = [
     v2.RandomResizedCrop(32),

@@ -131,7 +131,8 @@ def test_ctrl_c_interrupts_a_long_wait_and_the_loader_works_after_it(folder, gif
     code = """
 signal.signal(signal.SIGINT, signal.default_int_handler)
 for loader in loaders:
-    tiny = v2.Compose([*loader.dataset.transform.transforms[:1], v2.Resize(999), v2.Resize(1), *loader.dataset.transform.transforms[1:]])
+    crop, *rest = loader.dataset.transform.transforms
+    tiny = v2.Compose([crop, v2.Resize(999), v2.Resize(1), *rest])
     dataset = stoker.ImageFolder(loader.dataset.root, tiny)
     slow = stoker.DataLoader(dataset, batch_sampler=[[0] * 200_000], num_workers=loader.num_workers)
     try:

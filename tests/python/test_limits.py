@@ -103,6 +103,21 @@ print(json.dumps([found == expected, headroom, sizes]))
     assert sizes[3] <= (40 * MB if watched else 0.5 * headroom)
 
 
+def test_files_that_stream_through_the_page_cache_do_not_push_the_cache_out(large_jpeg, tmp_path):
+    code = f"""
+loader = make(count=60)
+digest(loader)
+with open(sys.argv[2], "w+b", buffering=0) as sparse:
+    sparse.truncate(2 * {LIMIT})
+    while sparse.read(4 * 2**20):
+        time.sleep(0.01)
+digest(loader)
+print(loader.stats()["cache_hit_rate"])
+"""
+    with memory_limit(LIMIT) as prefix:
+        assert float(run_script(JOB + code, large_jpeg, tmp_path / "sparse", prefix=prefix)) > 0.5
+
+
 def test_loaders_and_processes_share_one_half(large_jpeg):
     code = f"""
 import multiprocessing, os

@@ -82,7 +82,7 @@ def test_batches_are_torchs(folder, arguments, workers):
     ],
 )
 def test_wrong_arguments_are_refused(arguments):
-    with pytest.raises(ValueError, match=list(arguments)[0]):
+    with pytest.raises(ValueError, match=next(iter(arguments))):
         stoker.DataLoader(numbered(), **arguments)
 
 
@@ -202,7 +202,7 @@ def test_timeout():
     release = threading.Event()
     loader = stoker.DataLoader(numbered(1, lambda x: release.wait() and x), timeout=0.05)
     batches = iter(loader)
-    with pytest.raises(RuntimeError, match="timed out after 0.05 seconds"):
+    with pytest.raises(RuntimeError, match=r"timed out after 0\.05 seconds"):
         next(batches)
     release.set()
 

@@ -63,9 +63,8 @@ void scan(const std::string& directory, const Visit& visit) {
     if (name.starts_with('.') || contains(kLitter, name)) continue;
     bool is_directory = entry->d_type == DT_DIR;
     if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) {
-      struct stat status{};
-      is_directory =
-          fstatat(dirfd(stream.get()), name.data(), &status, 0) == 0 && S_ISDIR(status.st_mode);
+      std::error_code broken;  // then it counts as a file, and reading it says why it fails
+      is_directory = fs::is_directory(fs::path(directory) / name, broken);
     }
     visit(name, is_directory);
   }
@@ -109,7 +108,7 @@ class ClassWalk {
     for (const auto& [directory, images] : found_) {
       std::string path = directory + '/';
       for (const std::string& name : images)
-        paths.add(path.replace(directory.size() + 1, path.npos, name));
+        paths.add(path.replace(directory.size() + 1, std::string::npos, name));
     }
   }
 

@@ -95,12 +95,13 @@ void Axis::move(int offset, int step, int length, PadMode mode) {
 void Axis::trace_moves(std::vector<int>& positions) const {
   positions.resize(length_);
   std::iota(positions.begin(), positions.end(), 0);
-  for (auto move = moves_.rbegin(); move != moves_.rend(); ++move) {
+  for (std::size_t left = moves_.size(); left > 0; --left) {
+    const Move move = moves_[left - 1];
     for (int& position : positions) {
       if (position == Taps::kFill) continue;
-      position = move->offset + move->step * position;
-      if (position < 0 || position >= move->inner) {
-        position = fold(position, move->inner, move->mode);
+      position = move.offset + move.step * position;
+      if (position < 0 || position >= move.inner) {
+        position = fold(position, move.inner, move.mode);
       }
     }
   }
@@ -110,7 +111,7 @@ void Axis::trace_moves(std::vector<int>& positions) const {
 int Axis::nearest(int position) const {
   if (filter_ == Filter::kNearestPillow) {
     const double scale = static_cast<double>(window_) / resized_;
-    const bool on_edge = (2 * std::int64_t{position} + 1) * window_ % (2 * resized_) == 0;
+    const bool on_edge = (2 * std::int64_t{position} + 1) * window_ % (2L * resized_) == 0;
     if (!on_edge) return static_cast<int>((position + 0.5) * scale);
     double centre = scale / 2;
     for (int i = 0; i < position; ++i) centre += scale;
@@ -132,6 +133,7 @@ void Axis::weigh(int shrink, Taps& taps) const {
   const double scale = static_cast<double>(window_) / resized_ / shrink;
   const double stretch = antialiases(filter_) ? std::max(scale, 1.0) : 1.0;
   const double support = radius_of(filter_) * stretch;
+  const double reach = support - 0.5;  // to the left edge of a pixel, not to its centre
   const auto narrowing = static_cast<float>(1 / stretch);
 
   const int width = taps.width = std::min(static_cast<int>(std::ceil(2 * support)), span);
@@ -141,7 +143,7 @@ void Axis::weigh(int shrink, Taps& taps) const {
   for (int& position : taps.first) {
     if (position != Taps::kFill) {
       const double centre = lead + (position + 0.5) * scale;
-      const int first = std::clamp(static_cast<int>(centre - support + 0.5), 0, span - width);
+      const int first = std::clamp(static_cast<int>(centre - reach), 0, span - width);
       const auto distance = static_cast<float>(first + 0.5 - centre);
       for (int k = 0; k < width; ++k) {
         weights[k] = weight_at(filter_, (distance + static_cast<float>(k)) * narrowing);

@@ -126,8 +126,6 @@ HWY_INLINE Rgb turn_hue(const Rgb& pixel, float shift, Rounding rounding) {
   return {channel(5), channel(3), channel(1)};
 }
 
-}  // namespace
-
 void adjust_image(const Canvas& image, Adjustment adjustment, double factor, Rounding rounding) {
   const auto amount = static_cast<float>(factor);
   if (adjustment == Adjustment::kBrightness || adjustment == Adjustment::kContrast) {
@@ -146,6 +144,7 @@ void adjust_image(const Canvas& image, Adjustment adjustment, double factor, Rou
   }
 }
 
+}  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -249,8 +249,6 @@ class Resampler {
   uint8_t* columns_;  // the same, transposed
 };
 
-}  // namespace
-
 void resample_image(const ImageView& source, const Taps& x, const Taps& y, Color fill,
                     const Canvas& out, Buffer& scratch) {
   ImageView planes = source;
@@ -268,6 +266,7 @@ void resample_image(const ImageView& source, const Taps& x, const Taps& y, Color
   }
 }
 
+}  // namespace
 }  // namespace stoker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

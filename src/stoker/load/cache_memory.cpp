@@ -11,6 +11,7 @@ namespace stoker {
 namespace {
 
 constexpr std::chrono::milliseconds kWatchInterval{100};
+constexpr std::size_t kTouchedPerWatch = std::size_t{256} << 20;
 
 }  // namespace
 
@@ -32,7 +33,16 @@ Chunk::~Chunk() {
 }
 
 // If the kernel refuses, the pages count as held, which only shrinks the allowance.
-void Chunk::lend() const { madvise(data_, size_, MADV_FREE); }
+void Chunk::lend() {
+  madvise(data_, size_, MADV_FREE);
+  lent_ = true;
+}
+
+void Chunk::touch() const {
+  if (!lent_) return;
+  const volatile std::uint8_t* const bytes = data_;
+  for (std::size_t at = 0; at < size_; at += kPage) static_cast<void>(bytes[at]);
+}
 
 std::size_t cache_allowance(const MemoryLimits& limits, int ranks, std::size_t own) {
   const auto ours = static_cast<std::int64_t>(own);
@@ -49,11 +59,7 @@ std::size_t cache_allowance(const MemoryLimits& limits, int ranks, std::size_t o
 
 CacheMemory::CacheMemory(Allowance allowance) : allowance_(std::move(allowance)) {
   rebalance();
-  watcher_ = std::thread([this] {
-    pthread_setname_np(pthread_self(), "stoker-cache");
-    std::unique_lock lock(mutex_);
-    while (!stop_.wait_for(lock, kWatchInterval, [&] { return stopping_; })) rebalance();
-  });
+  watcher_ = std::thread([this] { watch(); });
 }
 
 CacheMemory::~CacheMemory() {
@@ -89,6 +95,23 @@ void CacheMemory::release_if(const std::function<bool(const Chunk&)>& unwanted) 
     own_ -= chunk->size();
     return true;
   });
+}
+
+// Lent pages queue with the page cache. An image is read only once an epoch, so files that stream
+// through a full page cache would push each one out before its next use. Touching them keeps them
+// ahead of those files, and the kernel still takes them when a process needs the memory.
+void CacheMemory::watch() {
+  pthread_setname_np(pthread_self(), "stoker-cache");
+  std::size_t next = 0;
+  std::unique_lock lock(mutex_);
+  while (!stop_.wait_for(lock, kWatchInterval, [&] { return stopping_; })) {
+    rebalance();
+    for (std::size_t touched = 0; touched < std::min(own_, kTouchedPerWatch);) {
+      const Chunk& chunk = *chunks_[next++ % chunks_.size()];
+      chunk.touch();
+      touched += chunk.size();
+    }
+  }
 }
 
 void CacheMemory::rebalance() {

@@ -31,12 +31,15 @@ class Chunk {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] const CacheAccount* account() const { return account_.get(); }
   /// From now on the kernel may turn any page to zeros at any time, rather than kill a process.
-  void lend() const;
+  void lend();
+  /// Reads a byte of each page, if it is lent, so that the kernel sees them as in use.
+  void touch() const;
 
  private:
   std::uint8_t* data_;
   std::size_t size_;
   std::shared_ptr<CacheAccount> account_;
+  std::atomic<bool> lent_ = false;
 };
 
 /// What a process that holds `own` bytes of cache may hold: so much that the caches of the whole
@@ -62,6 +65,7 @@ class CacheMemory {
   void release_if(const std::function<bool(const Chunk&)>& unwanted);
 
  private:
+  void watch();
   void rebalance();
 
   Allowance allowance_;

@@ -1,6 +1,7 @@
 #include "stoker/load/render.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numbers>
@@ -91,11 +92,8 @@ void write_output(const ImageView& image, const Plan& plan, std::span<const pass
     copy_tight(image, out);
     return;
   }
-  const int bytes = plan.value_bytes;
-  const auto convert = bytes == 4   ? look_up<4>
-                       : bytes == 2 ? look_up<2>
-                       : bytes == 8 ? look_up<8>
-                                    : look_up<1>;
+  constexpr std::array kByWidth{look_up<1>, look_up<2>, look_up<4>, look_up<8>};
+  const auto convert = kByWidth.at(std::countr_zero(static_cast<unsigned>(plan.value_bytes)));
   convert(image, plan.table.data(), out);
   for (const pass::Erase& erasure : erasures) {
     erase(BasicImageView<float>::planar(reinterpret_cast<float*>(out), image.size, image.channels),

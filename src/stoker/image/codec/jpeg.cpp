@@ -4,7 +4,6 @@
 #include <csetjmp>
 #include <cstdio>
 #include <numeric>
-#include <optional>
 #include <string>
 
 #include "stoker/image/codec/codecs.h"
@@ -167,9 +166,10 @@ class JpegDecoder final : public Decoder {
       ac_tables[ac].assign(spec_of(*info_.ac_huff_tbl_ptrs[ac]), true);
       blocks.push_back({component, &dc_tables[dc], &ac_tables[ac]});
     }
-    scan_.emplace(Bytes{info_.src->next_input_byte, info_.src->bytes_in_buffer}, std::move(blocks),
-                  std::size_t{info_.MCUs_per_row} * info_.MCU_rows_in_scan,
-                  static_cast<int>(info_.restart_interval), work);
+    scan_ = std::make_unique<JpegScan>(
+        Bytes{info_.src->next_input_byte, info_.src->bytes_in_buffer}, std::move(blocks),
+        std::size_t{info_.MCUs_per_row} * info_.MCU_rows_in_scan,
+        static_cast<int>(info_.restart_interval), work);
     reinterpret_cast<EntropyStage*>(info_.entropy)->decode_mcu = decode_mcu;
   }
 
@@ -211,7 +211,7 @@ class JpegDecoder final : public Decoder {
   Info info_;
   std::jmp_buf escape_{};
   bool has_blocks_ = true;
-  std::optional<JpegScan> scan_;
+  std::unique_ptr<JpegScan> scan_;
   JDIMENSION column_ = 0;  // these three count MCUs
   JDIMENSION first_column_ = 0;
   JDIMENSION end_column_ = 0;
