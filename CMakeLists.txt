@@ -30,8 +30,9 @@ find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(JPEG REQUIRED IMPORTED_TARGET libjpeg)
 pkg_check_modules(PIXELS REQUIRED IMPORTED_TARGET
-  libjpeg spng libdeflate libwebp libtiff-4>=4.5 libhwy>=1.0.3)
+  spng libdeflate libwebp libtiff-4>=4.5 libhwy>=1.0.3)
 
 add_subdirectory(src/stoker)
 if(STOKER_PYTHON)

@@ -4,7 +4,7 @@ LLVM := 19
 
 BIN := .venv/bin
 comma := ,
-PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
+PACKAGES := g++ cmake ninja-build pkg-config patchelf ccache python3-dev python3-venv \
 	libjpeg-dev libspng-dev libdeflate-dev libwebp-dev libtiff-dev libhwy-dev \
 	libfmt-dev libcli11-dev libgtest-dev
 NATIVE := $(shell find src python/bindings -type f) CMakeLists.txt

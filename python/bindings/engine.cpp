@@ -93,7 +93,9 @@ class Pending {
 
   nb::tuple result(double timeout) {
     wait(timeout);
-    const Batch batch = job_->take();
+    // Ctrl-C may come between this call and the use of its result, so it can be made again.
+    if (!batch_) batch_ = job_->take();
+    const Batch& batch = *batch_;
     nb::list failures;
     for (const auto& [slot, reason] : batch.failures)
       failures.append(nb::make_tuple(slot, decode_path(reason)));
@@ -125,6 +127,7 @@ class Pending {
   }
 
   ProcessOwned<BatchJob> job_;
+  std::optional<Batch> batch_;
   bool on_caller_;
   nb::object borrowed_;
 };

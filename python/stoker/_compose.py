@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import torch
 from torch import nn
 from torchvision import transforms as v1
 from torchvision.transforms._presets import ImageClassification
@@ -55,7 +56,13 @@ def _preset_steps(preset: Any) -> list[Step]:
     """What `weights.transforms()` of a classification model does."""
     resize = v1.Resize(preset.resize_size, preset.interpolation, antialias=preset.antialias)
     crop = v1.CenterCrop(preset.crop_size)
-    return [resize, crop, as_tensor, v2.ConvertImageDtype(), v1.Normalize(preset.mean, preset.std)]
+    return [
+        resize,
+        crop,
+        as_tensor,
+        v1.ConvertImageDtype(torch.float),
+        v1.Normalize(preset.mean, preset.std),
+    ]
 
 
 def forgiving_steps_of(transform: Any) -> list[Step]:

@@ -65,6 +65,8 @@ class Prefetcher:
             if isinstance(error, TimeoutError) and not error.args:
                 raise RuntimeError(f"DataLoader timed out after {self._timeout} seconds") from None
             self._window.popleft()
+            if isinstance(error, StopIteration):  # which would pass for the end of the epoch
+                raise RuntimeError("a transform or the collate_fn raised StopIteration") from error
             raise
         self._window.popleft()
         return loaded

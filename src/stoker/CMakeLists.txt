@@ -14,7 +14,7 @@ function(stoker_library name)
 endfunction()
 
 stoker_library(host)
-stoker_library(image PkgConfig::PIXELS)
+stoker_library(image PkgConfig::JPEG PkgConfig::PIXELS)
 stoker_library(parallel)
 stoker_library(data stoker_image)
 stoker_library(load stoker_host stoker_image stoker_data stoker_parallel)

@@ -156,6 +156,12 @@ def test_an_error_in_a_users_step_is_never_skipped(folder):
         list(loader)
 
 
+@quiet
+def test_a_users_stop_iteration_does_not_end_the_epoch_silently(folder):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(stoker.DataLoader(stoker.ImageFolder(folder, lambda x: next(iter([])))))
+
+
 def test_the_error_survives_torchs_workers(own_folder):
     with pytest.raises(stoker.SampleError, match=r"00\.jpg: the file is empty"):
         list(data.DataLoader(spoiled(own_folder, [0]), num_workers=1))

@@ -168,5 +168,26 @@ def test_any_import_order(folder, order):
     assert run_script(code, folder) == "True\n" * 24
 
 
+def test_another_library_under_libjpegs_name_does_no_harm(folder, tmp_path):
+    for name in ("libjpeg.so.62", "libjpeg.so.8"):
+        command = [
+            "c++",
+            "-shared",
+            "-xc++",
+            os.devnull,
+            f"-Wl,-soname,{name}",
+            "-o",
+            tmp_path / name,
+        ]
+        subprocess.run(command, check=True)
+    code = """
+        import ctypes, pathlib, sys
+        impostors = [ctypes.CDLL(path) for path in pathlib.Path(sys.argv[2]).iterdir()]
+        import stoker
+        print(stoker.ImageFolder(sys.argv[1])[0][0].size)
+    """
+    assert run_script(code, folder, tmp_path) == "(70, 260)\n"
+
+
 def test_importing_stoker_does_not_import_torch():
     assert run_script("import sys, stoker; print('torch' in sys.modules)") == "False\n"

@@ -1,11 +1,18 @@
 #include "stoker/image/image.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <cstring>
 #include <new>
 
 namespace stoker {
+namespace {
+
+// From here on a buffer is mapped, since malloc would keep it in each thread's arena once freed.
+constexpr std::size_t kMappedBytes = std::size_t{1} << 20;
+
+}  // namespace
 
 Size checked_size(std::int64_t width, std::int64_t height) {
   if (width <= 0 || height <= 0) {
@@ -32,15 +39,22 @@ ImageView copy_tight(const ImageView& image, std::uint8_t* out) {
 }
 
 void Buffer::Free::operator()(std::uint8_t* data) const {
-  ::operator delete(data, std::align_val_t{kAlignment});
+  if (bytes < kMappedBytes) return ::operator delete(data, std::align_val_t{kAlignment});
+  munmap(data, bytes);
 }
 
 std::uint8_t* Buffer::reserve(std::size_t bytes) {
-  if (bytes > capacity_) {
-    trim(0);
-    data_.reset(static_cast<std::uint8_t*>(::operator new(bytes, std::align_val_t{kAlignment})));
-    capacity_ = bytes;
+  if (bytes <= capacity() && data_) return data_.get();
+  data_.reset();
+  void* data = nullptr;
+  if (bytes < kMappedBytes) {
+    data = ::operator new(bytes, std::align_val_t{kAlignment});
+  } else {
+    data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) throw std::bad_alloc();
+    madvise(data, bytes, MADV_HUGEPAGE);
   }
+  data_ = {static_cast<std::uint8_t*>(data), Free{bytes}};
   return data_.get();
 }
 
@@ -56,10 +70,7 @@ Canvas Buffer::planar(Size size, int channels) {
 }
 
 void Buffer::trim(std::size_t bytes) {
-  if (capacity_ > bytes) {
-    data_.reset();
-    capacity_ = 0;
-  }
+  if (capacity() > bytes) data_.reset();
 }
 
 }  // namespace stoker

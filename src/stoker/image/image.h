@@ -90,15 +90,16 @@ class Buffer {
   Canvas packed(Size size, int channels);
   /// Each plane is padded to kAlignment, so that a kernel may run whole vectors over it.
   Canvas planar(Size size, int channels);
+  [[nodiscard]] std::size_t capacity() const { return data_ ? data_.get_deleter().bytes : 0; }
   /// Frees the memory if there is more of it than `bytes`.
   void trim(std::size_t bytes);
 
  private:
   struct Free {
+    std::size_t bytes;
     void operator()(std::uint8_t* data) const;
   };
-  std::unique_ptr<std::uint8_t, Free> data_;
-  std::size_t capacity_ = 0;
+  std::unique_ptr<std::uint8_t, Free> data_{nullptr, Free{0}};
 };
 
 template <class T>

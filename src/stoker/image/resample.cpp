@@ -77,7 +77,8 @@ class Resampler {
   using D = hn::FixedTag<uint8_t, Rows>;
   using D16 = hn::Repartition<int16_t, D>;
   using V = hn::Vec<D>;
-  using Tile = std::array<V, kBlock>;
+  // std::array's members are not compiled for this target, so vectors cannot inline into them.
+  using Tile = V[kBlock];  // NOLINT(modernize-avoid-c-arrays)
 
   // Calls `run` with the number of taps, as a constant if it is small, so that sums unroll.
   template <int Width = 1, class Run>
@@ -133,7 +134,9 @@ class Resampler {
   static HWY_INLINE void transpose(Tile& tile) {
 #pragma GCC unroll 4
     for (int round = 0; round < 4; ++round) {
-      const Tile in = tile;
+      Tile in;
+#pragma GCC unroll 16
+      for (int i = 0; i < kBlock; ++i) in[i] = tile[i];
 #pragma GCC unroll 8
       for (std::size_t i = 0; i < kBlock / 2; ++i) {
         tile[2 * i] = hn::InterleaveLower(D{}, in[i], in[i + kBlock / 2]);

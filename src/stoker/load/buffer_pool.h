@@ -20,17 +20,12 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::shared_ptr<std::uint8_t> take(std::size_t bytes);
 
  private:
-  struct Block {
-    Buffer buffer;
-    std::size_t bytes = 0;
-  };
-
-  Block reuse(std::size_t bytes);
-  void give_back(Block block);
+  Buffer reuse(std::size_t bytes);
+  void give_back(Buffer buffer);
 
   std::size_t spare_;
   std::mutex mutex_;
-  std::deque<Block> idle_;
+  std::deque<Buffer> idle_;
 };
 
 }  // namespace stoker

@@ -1,6 +1,6 @@
 #include "stoker/load/draw.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -9,17 +9,18 @@
 namespace stoker {
 namespace {
 
-// A thread keeps no buffer larger than this from one image to the next.
-constexpr std::size_t kKeptScratch = std::size_t{16} << 20;
-
 struct Workspace {
   Buffer file;
   DecodeScratch decode;
   Renderer renderer;
+  unsigned images = 0;
 
+  // Frees very large buffers after each image. Others go now and then, so that a rare large image
+  // leaves nothing behind, and a dataset of them seldom pays for fresh pages.
   void trim() {
-    for (Buffer* buffer : {&file, &decode.pixels, &decode.work}) buffer->trim(kKeptScratch);
-    renderer.trim(kKeptScratch);
+    const std::size_t kept = std::size_t{++images % 64 == 0 ? 1U : 16U} << 20;
+    for (Buffer* buffer : {&file, &decode.pixels, &decode.work}) buffer->trim(kept);
+    renderer.trim(kept);
   }
 };
 

@@ -1,6 +1,6 @@
 #include "stoker/image/codec/jpeg_scan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <utility>
