@@ -216,6 +216,16 @@ def test_photos_stay_within_a_level(size):
         assert max(differences) <= 2
 
 
+def test_photos_stay_within_two_levels_where_the_decoder_starts_to_shrink():
+    for path in sorted(public_data("photos").rglob("*.JPEG")):
+        with Image.open(path) as opened:
+            image = opened.convert("RGB")
+        for reduction in (3.6, 5.6, 7.1, 11.1, 14.1, 22.1):
+            resize = v2.Resize(max(int(min(image.size) / reduction), 1))
+            expected = functional.pil_to_tensor(resize(image))
+            assert mean_difference(load_file(path, resize, cache=False), expected) <= 2, path
+
+
 class Inverted(v2.CenterCrop):
     def forward(self, image):
         return functional.invert(super().forward(image))

@@ -132,6 +132,9 @@ void Axis::weigh(int shrink, Taps& taps) const {
   const double lead = static_cast<double>(unused) / shrink;
   const double scale = static_cast<double>(window_) / resized_ / shrink;
   const double stretch = antialiases(filter_) ? std::max(scale, 1.0) : 1.0;
+  const auto first_share = static_cast<float>(1 - lead);
+  const auto last_share =
+      static_cast<float>(lead + static_cast<double>(window_) / shrink - (span - 1));
   const double support = radius_of(filter_) * stretch;
   const double reach = support - 0.5;  // to the left edge of a pixel, not to its centre
   const auto narrowing = static_cast<float>(1 / stretch);
@@ -148,6 +151,8 @@ void Axis::weigh(int shrink, Taps& taps) const {
       for (int k = 0; k < width; ++k) {
         weights[k] = weight_at(filter_, (distance + static_cast<float>(k)) * narrowing);
       }
+      if (first == 0) weights.front() *= first_share;
+      if (first + width == span) weights.back() *= last_share;
       quantize(weights, out);
       if (mirrored_) std::reverse(out, out + width);
       position = mirrored_ ? end - first - width : begin + first;

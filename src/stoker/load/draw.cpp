@@ -11,8 +11,11 @@ namespace {
 
 constexpr int kTries = 10;
 
-// What a shrunk decode must leave to the resize, so that the result stays close to torchvision's.
-constexpr double kMinResizeRatio = 1.75;
+// The reduction that a shrunk decode must leave to the filter. At 2.75 the most detailed photos
+// stay within 1.5 levels of torchvision. RandomResizedCrop's is that of its smallest crop, which is
+// rare: a typical one leaves over twice as much.
+constexpr double kResizeReduction = 2.75;
+constexpr double kSmallestCropReduction = 1.75;
 
 // Python's round: halves go to the even number.
 int round_even(double value) { return static_cast<int>(std::nearbyint(std::min(value, 2e9))); }
@@ -195,11 +198,12 @@ double ratio_of(double width, double height, Size to, Filter filter) {
   return antialiases(filter) ? std::min(width / to.width, height / to.height) : 1;
 }
 
-// The least by which the first pass reduces the image, over all draws. 1 if it does not resize.
-double least_reduction(std::span<const Step> steps, Size size) {
+// How much of the first pass's reduction the decoder may take over. 1 if that pass does not resize.
+double spare_reduction(std::span<const Step> steps, Size size) {
   for (const Step& any : steps) {
     if (const auto* step = std::get_if<step::Resize>(&any)) {
-      return ratio_of(size.width, size.height, resized(*step, size), step->filter);
+      return ratio_of(size.width, size.height, resized(*step, size), step->filter) /
+             kResizeReduction;
     }
     if (const auto* step = std::get_if<step::RandomResizedCrop>(&any)) {
       const double area =
@@ -208,7 +212,8 @@ double least_reduction(std::span<const Step> steps, Size size) {
       const Size fallback = clamp_ratio(size, step->ratio);
       return ratio_of(std::min<double>(std::sqrt(area * narrowest), fallback.width),
                       std::min<double>(std::sqrt(area / widest), fallback.height), step->size,
-                      step->filter);
+                      step->filter) /
+             kSmallestCropReduction;
     }
     if (std::holds_alternative<step::Flip>(any)) continue;
     const auto* centre = std::get_if<step::CenterCrop>(&any);
@@ -232,9 +237,9 @@ Drawn draw(std::span<const Step> steps, Shape input, Random random) {
 
 int safe_shrink(std::span<const Step> steps, Size size, int max_shrink) {
   if (max_shrink == 1) return 1;
-  const double reduction = least_reduction(steps, size);
+  const double reduction = spare_reduction(steps, size);
   int shrink = max_shrink;
-  while (shrink > 1 && reduction < shrink * kMinResizeRatio) shrink /= 2;
+  while (shrink > 1 && reduction < shrink) shrink /= 2;
   return shrink;
 }
 
