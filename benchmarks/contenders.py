@@ -45,6 +45,7 @@ def steps(recipe: str) -> list[Any]:
         "erasing": [*train, *floats, v2.RandomErasing(value="random")],
         "randaugment": [*train, v2.RandAugment()],
         "crop32": [v2.RandomCrop(32, 4), flip],
+        "randaugment32": [v2.RandomCrop(32, 4), flip, v2.RandAugment()],
         "crop64": [v2.RandomResizedCrop(64), flip],
     }[recipe]
 

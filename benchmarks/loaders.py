@@ -34,6 +34,7 @@ CASES = {
     "cached": Case("photos", "train", cache=True, target=12),
     "arrays": Case(None, "crop32", target=20),
     "randaugment": Case("photos", "randaugment", target=1.3),
+    "arrays-randaugment": Case(None, "randaugment32"),
     "float": Case("photos", "float"),
     "float-cached": Case("photos", "float", cache=True),
     "validation": Case("photos", "validation"),

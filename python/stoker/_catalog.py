@@ -13,7 +13,7 @@ from torch.utils.data import ConcatDataset, IterableDataset, Subset
 from torchvision.datasets import CIFAR10, DatasetFolder, folder
 
 from stoker import _native as native
-from stoker._compose import Step, forgiving_steps_of, steps_of
+from stoker._compose import Step, forgiving_steps_of, steps_of, transformed
 from stoker._translate import Translation
 from stoker.datasets import Arrays, ImageFiles, channels_last
 
@@ -68,9 +68,11 @@ class Catalog:
         return self.leaves[leaf].name(index)
 
     def labels(self, ids: Sequence[int]) -> list[Any]:
-        if len(self.leaves) == 1:
+        """With their target transforms applied."""
+        if len(self.leaves) == 1 and self.leaves[0].target_transform is None:
             return list(map(self.leaves[0].label, ids))
-        return [self.leaves[leaf].label(index) for leaf, index in map(self.locate, ids)]
+        places = [(self.leaves[leaf], index) for leaf, index in map(self.locate, ids)]
+        return [transformed(leaf.label(index), leaf.target_transform) for leaf, index in places]
 
     def _flatten(self, dataset: Any) -> Ids:
         if id(dataset) not in self._known:

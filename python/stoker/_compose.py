@@ -78,6 +78,10 @@ def forgiving_steps_of(transform: Any) -> list[Step]:
     return steps
 
 
+def transformed(value: Any, transform: Step | None) -> Any:
+    return value if transform is None else transform(value)
+
+
 def label_of(step: Step) -> str:
     """What to call a step in a message."""
     return str(getattr(step, "__name__", type(step).__name__))

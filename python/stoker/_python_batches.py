@@ -1,11 +1,12 @@
-"""Batches whose samples pass through Python: for a step, a target transform or a collate_fn."""
+"""Batches whose samples pass through Python: for a Python step or a collate_fn."""
 
 import copy
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from time import thread_time
 from typing import Any, NamedTuple
 
 import torch
@@ -14,11 +15,11 @@ from torch.utils.dlpack import from_dlpack
 
 from stoker import _native as native
 from stoker._catalog import Catalog, Ids, NotNative
-from stoker._compose import Step
+from stoker._compose import Step, transformed
 from stoker._device import pin
 from stoker._feed import Loaded, Ticket, unequal_shapes
 from stoker._pixels import as_tensor
-from stoker._threads import Threads
+from stoker._threads import Threads, Turns
 from stoker.errors import SampleError, printable
 
 Collate = Callable[[list[Any]], Any]
@@ -26,6 +27,10 @@ Collate = Callable[[list[Any]], Any]
 UserCode = list[tuple[list[Step], Step | None]]
 
 _SLICE = 4  # samples that a thread takes at a time
+# With images that are small and quick to read, threads let go of the GIL so briefly that passing it
+# around would cost a third of the speed. Then they take turns.
+_SMALL = 3 * 96 * 96  # values
+_QUICK = 2e-4  # seconds
 
 
 def user_code(catalog: Catalog) -> UserCode:
@@ -55,24 +60,30 @@ class _Samples:
         self._catalog = catalog
         self._key = key
         self._collate = collate
-        # A collate_fn is often a method of something too large to copy, so threads take turns.
-        self._turn = nullcontext() if collate is default_collate else threading.Lock()
+        # A collate_fn is often a method of something too large to copy, so it runs under a lock.
+        self._collating = nullcontext() if collate is default_collate else threading.Lock()
+        self._turns = Turns()
+        self._light = False  # going by the latest sample
         self._card = torch.cuda.current_device() if pinned else None
 
+    def turn(self) -> AbstractContextManager[None]:
+        return self._turns.take() if self._light else nullcontext()
+
     def sample(self, code: UserCode, one_id: Ids, position: int) -> _Sample | SampleError:
+        began = thread_time()
         capsule, cached, failed, _ = self._engine.submit(one_id, self._key, position).result()
         number, index = self._catalog.locate(int(one_id[0]))
         leaf = self._catalog.leaves[number]
         if failed:
             return SampleError(leaf.name(index), failed[0][1])
         steps, target_transform = code[number]
-        image = leaf.translation.in_form(from_dlpack(capsule).view(leaf.translation.dtype)[0])
-        label = leaf.label(index)
+        pixels = from_dlpack(capsule).view(leaf.translation.dtype)[0]
+        self._light = pixels.numel() <= _SMALL and thread_time() - began < _QUICK
+        image = leaf.translation.in_form(pixels)
         try:
             for step in steps:
                 image = step(image)
-            if target_transform is not None:
-                label = target_transform(label)
+            label = transformed(leaf.label(index), target_transform)
         except Exception as error:
             if hasattr(error, "add_note"):  # Python 3.11
                 error.add_note(f"while transforming {printable(leaf.name(index))}")
@@ -88,7 +99,7 @@ class _Samples:
             return Loaded(None, 0, 0, failures)
         if self._collate is default_collate:
             self._check_shapes({int(ids[slot]): made[slot].image for slot in good})
-        with self._turn:
+        with self._collating:
             batch = self._collate([made[slot][:2] for slot in good])
         if self._card is not None:
             torch.cuda.set_device(self._card)  # a new thread would open card 0
@@ -123,11 +134,11 @@ class _BatchInProgress:
 
     def make_slice(self, start: int, stopping: threading.Event, code: UserCode) -> None:
         try:
-            for slot in range(start, min(start + _SLICE, len(self._ids))):
-                if stopping.is_set():
-                    return
-                one_id = self._ids[slot : slot + 1]
-                self._made[slot] = self._samples.sample(code, one_id, self._position + slot)
+            with self._samples.turn():
+                for slot in range(start, min(start + _SLICE, len(self._ids))):
+                    if stopping.is_set():
+                        return
+                    self._make(slot, code)
         except BaseException as error:
             self._errors[start] = error
         with self._lock:
@@ -137,18 +148,21 @@ class _BatchInProgress:
         try:
             if self._errors:
                 raise self._errors[min(self._errors)]
-            self.future.set_result(self.collate())
+            self.future.set_result(self._collate())
         except BaseException as error:
             self.future.set_exception(error)
 
     def make_whole(self, code: UserCode) -> Loaded:
         for slot in range(len(self._ids)):
-            one_id = self._ids[slot : slot + 1]
-            self._made[slot] = self._samples.sample(code, one_id, self._position + slot)
-        return self.collate()
+            self._make(slot, code)
+        return self._collate()
 
-    def collate(self) -> Loaded:
-        made, self._made = self._made, []
+    def _make(self, slot: int, code: UserCode) -> None:
+        one_id = self._ids[slot : slot + 1]
+        self._made[slot] = self._samples.sample(code, one_id, self._position + slot)
+
+    def _collate(self) -> Loaded:
+        made, self._made = self._made, [None] * len(self._ids)
         return self._samples.batch(self._indices, self._ids, made)
 
 

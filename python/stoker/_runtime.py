@@ -77,11 +77,10 @@ class Runtime:
         """Raises NotNative."""
         self._catalog = catalog = Catalog(dataset, self._catalog)
         translations = [leaf.translation for leaf in catalog.leaves]
-        code = user_code(catalog)
-        has_code = any(steps or target_transform is not None for steps, target_transform in code)
-        if has_code:
-            copy_of(code)
-        in_python = has_code or not stock_collate or len({t.dtype for t in translations}) > 1
+        in_python = any(t.python_steps for t in translations) or not stock_collate
+        in_python = in_python or len({t.dtype for t in translations}) > 1
+        if in_python:
+            copy_of(user_code(catalog))  # to learn now whether it can be done
         table = translations[0].table
         defers = off_cpu and not in_python and table is not None
         defers = defers and all(t.table_is_last and _equal(t.table, table) for t in translations)

@@ -4,7 +4,8 @@ import ctypes
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -13,6 +14,7 @@ import torch
 State = TypeVar("State")
 
 _PATIENCE = 1.0  # seconds to wait for a thread that may be stuck
+_LINGERING = 0.02  # seconds
 
 
 class Threads(Generic[State]):
@@ -32,6 +34,27 @@ class Threads(Generic[State]):
     def submit(self, task: Callable[[State], None]) -> None:
         """`task` must not raise, nor refer to this object."""
         self._tasks.put(task)
+
+
+class Turns:
+    """Lets threads into a block one at a time, unless one of them lingers there."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._taken = 0
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        ours, seen = False, None
+        while not ours and seen != self._taken:
+            seen = self._taken
+            ours = self._lock.acquire(timeout=_LINGERING)
+        self._taken += ours
+        try:
+            yield
+        finally:
+            if ours:
+                self._lock.release()
 
 
 def _work(

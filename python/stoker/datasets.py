@@ -13,7 +13,7 @@ from torch.utils.data import Dataset
 from torch.utils.dlpack import from_dlpack
 
 from stoker import _native as native
-from stoker._compose import Step, forgiving_steps_of
+from stoker._compose import Step, forgiving_steps_of, transformed
 from stoker._pixels import to_pil
 from stoker.errors import SampleError
 
@@ -40,8 +40,7 @@ class _Images(Dataset[tuple[Any, Any]]):
         image = self._image(index)
         for step in forgiving_steps_of(self.transform):
             image = step(image)
-        target = self.targets[index]
-        return image, target if self.target_transform is None else self.target_transform(target)
+        return image, transformed(self.targets[index], self.target_transform)
 
     def _image(self, index: int) -> Image.Image:
         raise NotImplementedError

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.utils.data import default_collate
 
 import stoker
+from stoker._pixels import as_tensor
 
 PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
@@ -41,6 +43,11 @@ def position_of(pixels):
     """The (x, y) that pixels of `coordinates`, channels last, came from."""
     low_x, low_y, high = pixels.long().unbind(-1)
     return low_x + high % 16 * 256, low_y + high // 16 * 256
+
+
+def collate_in_python(samples):
+    """Like the default, but it sends each sample through Python."""
+    return default_collate([(as_tensor(image), label) for image, label in samples])
 
 
 def images_of(loader):

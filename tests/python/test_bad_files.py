@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 import torch
-from support import images_of, labels_of, load_file, picture
+from support import collate_in_python, images_of, labels_of, load_file, picture
 from torch.utils import data
 from torchvision.transforms import v2
 
@@ -102,19 +102,19 @@ def test_an_image_too_small_to_crop_is_named(folder):
         list(stoker.DataLoader(stoker.ImageFolder(folder, v2.RandomCrop(71))))
 
 
-def spoiled(root, bad, **options):
+def spoiled(root, bad):
     paths = sorted(root.glob("*/*"))
     for index in bad:
         paths[index].write_bytes(b"")
-    return stoker.ImageFiles(paths, range(24), v2.RandomCrop(20), **options)
+    return stoker.ImageFiles(paths, range(24), v2.RandomCrop(20))
 
 
-through_python_too = pytest.mark.parametrize("options", [{}, {"target_transform": int}])
+through_python_too = pytest.mark.parametrize("options", [{}, {"collate_fn": collate_in_python}])
 
 
 @through_python_too
 def test_the_error_comes_in_its_turn_and_the_epoch_can_go_on(own_folder, options):
-    batches = iter(stoker.DataLoader(spoiled(own_folder, [9, 10], **options), 4))
+    batches = iter(stoker.DataLoader(spoiled(own_folder, [9, 10]), 4, **options))
     assert labels_of([next(batches), next(batches)]) == list(range(8))
     with pytest.raises(stoker.SampleError, match=r"09\.jpg"):
         next(batches)
@@ -123,8 +123,8 @@ def test_the_error_comes_in_its_turn_and_the_epoch_can_go_on(own_folder, options
 
 @through_python_too
 def test_skipping_changes_no_other_sample_and_reports_each_file_once(own_folder, options):
-    whole = images_of(stoker.DataLoader(spoiled(own_folder, [], **options), 4, seed=0))
-    loader = stoker.DataLoader(spoiled(own_folder, [0, 9], **options), 4, seed=0, on_error="skip")
+    whole = images_of(stoker.DataLoader(spoiled(own_folder, []), 4, seed=0, **options))
+    loader = stoker.DataLoader(spoiled(own_folder, [0, 9]), 4, seed=0, on_error="skip", **options)
     with pytest.warns(stoker.StokerWarning, match="skipped .*: the file is empty") as said:
         batches, _ = list(loader), list(loader)
     good = [index for index in range(24) if index not in (0, 9)]
@@ -136,8 +136,8 @@ def test_skipping_changes_no_other_sample_and_reports_each_file_once(own_folder,
 @quiet
 @through_python_too
 def test_an_emptied_batch_is_made_up_from_the_samplers_own_samples(own_folder, options):
-    dataset = spoiled(own_folder, [2, 3, 8], **options)
-    loader = stoker.DataLoader(dataset, 1, sampler=[2, 6, 3, 8], on_error="skip")
+    dataset = spoiled(own_folder, [2, 3, 8])
+    loader = stoker.DataLoader(dataset, 1, sampler=[2, 6, 3, 8], on_error="skip", **options)
     assert labels_of(loader) == [6] * 4
 
 

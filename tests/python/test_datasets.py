@@ -183,6 +183,9 @@ def test_parts_with_different_types(folder):
 
 def test_target_transform(folder):
     assert_as_torch(datasets.ImageFolder(folder, CROP, lambda label: torch.eye(3)[label]))
+    dataset = datasets.ImageFolder(folder, CROP, str)
+    _, labels = zip(*next(iter(stoker.DataLoader(dataset, 2, collate_fn=list))), strict=True)
+    assert labels == ("0", "0")
 
 
 def test_a_subclass_that_only_chooses_files_stays_native(own_folder):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import torch
-from support import images_of, pillow_pixels
+from support import collate_in_python, images_of, pillow_pixels
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
@@ -43,12 +43,7 @@ def test_threads_cache_and_batch_size_change_no_byte(folder, steps):
     partly_cached, hit_rate = epochs(3, num_workers=2, cache="20KB")
     assert hit_rate < 1
     assert torch.equal(partly_cached, expected)
-    assert torch.equal(
-        epochs(5, collate_fn=lambda s: (torch.stack([v2.functional.to_image(i) for i, _ in s]), 0))[
-            0
-        ],
-        expected,
-    )
+    assert torch.equal(epochs(5, collate_fn=collate_in_python)[0], expected)
 
 
 def test_a_kept_batch_or_a_view_of_it_is_never_overwritten(folder):

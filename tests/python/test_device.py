@@ -5,8 +5,7 @@ import torch
 from stoker._native_batches import NativeMaker
 from stoker._pixels import look_up
 from stoker._runtime import Runtime
-from support import images_of, labels_of
-from torch.utils import data
+from support import collate_in_python, images_of, labels_of
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
@@ -85,7 +84,7 @@ def test_a_batch_is_not_reused_while_the_card_still_reads_it(folder):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("collate", [None, lambda samples: data.default_collate(samples)])
+@pytest.mark.parametrize("collate", [None, collate_in_python])
 def test_pin_memory(folder, collate):
     batches = list(
         make(folder, pin_memory=True, collate_fn=collate, num_workers=1, prefetch_factor=1)

@@ -1,5 +1,6 @@
 """However a loop ends, nothing hangs, crashes or is left behind."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -9,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import picture, run_script, script_command
+from support import collate_in_python, picture, run_script, script_command
 from torchvision.transforms import v2
 
 import stoker
@@ -44,16 +45,19 @@ def gifs(tmp_path_factory):
 
 
 def our_threads():
-    names = (Path(task, "comm").read_text() for task in Path("/proc/self/task").iterdir())
+    names = []
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # it has just ended
+            names.append((task / "comm").read_text())
     return sum(name.startswith("stoker") for name in names)
 
 
-@pytest.mark.parametrize("target_transform", [None, int])
-def test_break_and_exceptions_leave_no_threads_or_files(folder, target_transform):
-    dataset = stoker.ImageFolder(folder, v2.RandomCrop(9), target_transform=target_transform)
+@pytest.mark.parametrize("collate", [None, collate_in_python])
+def test_break_and_exceptions_leave_no_threads_or_files(folder, collate):
+    dataset = stoker.ImageFolder(folder, v2.RandomCrop(9))
     gc.collect()
-    before = our_threads(), len(os.listdir("/proc/self/fd"))
-    loader = stoker.DataLoader(dataset, 2, num_workers=4)
+    threads, files = our_threads(), len(os.listdir("/proc/self/fd"))
+    loader = stoker.DataLoader(dataset, 2, num_workers=4, collate_fn=collate)
     for _ in range(30):
         for _ in loader:
             break
@@ -61,8 +65,11 @@ def test_break_and_exceptions_leave_no_threads_or_files(folder, target_transform
             [1 / 0 for _ in loader]
     assert len(list(loader)) == 12
     del loader
-    after = our_threads(), len(os.listdir("/proc/self/fd"))
-    assert after == before
+    deadline = time.monotonic() + 10  # the kernel lists a thread for a moment after its join
+    while our_threads() > threads and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert our_threads() <= threads
+    assert len(os.listdir("/proc/self/fd")) <= files
     assert not [t for t in threading.enumerate() if t.name == "stoker"]
 
 

@@ -167,11 +167,12 @@ def test_a_loader_can_be_pickled(folder):
     assert_same(list(pickle.loads(pickle.dumps(loader))), list(loader))
 
 
+@pytest.mark.filterwarnings("ignore::stoker.errors.StokerWarning")
 def test_images_of_unequal_size_are_named(folder):
     with pytest.raises(RuntimeError, match=r"00\.jpg is \[3, 260, 70\] but .*01\.jpg is"):
         list(stoker.DataLoader(stoker.ImageFolder(folder), 8))
     with pytest.raises(RuntimeError, match=r"00\.jpg is \[3, 260, 70\] but .*01\.jpg is"):
-        list(stoker.DataLoader(stoker.ImageFolder(folder, target_transform=str), 8))
+        list(stoker.DataLoader(stoker.ImageFolder(folder, lambda image: image), 8))
     sizes = [images.shape[-1] for images, _ in stoker.DataLoader(stoker.ImageFolder(folder))]
     assert sizes == [70 + 13 * n for n in range(24)]
 
@@ -195,6 +196,13 @@ def test_each_thread_has_its_own_copy_of_the_transform():
     assert len(images_of(stoker.DataLoader(dataset, 16, num_workers=3)).unique()) == 3
     assert dataset.transform.thread is None
     assert torch.get_num_threads() == teams
+
+
+@pytest.mark.filterwarnings("ignore::stoker.errors.StokerWarning")
+def test_steps_that_block_run_side_by_side():
+    barrier = threading.Barrier(3, timeout=30)
+    dataset = numbered(48, lambda image: barrier.wait())
+    assert images_of(stoker.DataLoader(dataset, 12, num_workers=3)).sum() == 48
 
 
 @pytest.mark.filterwarnings("ignore::stoker.errors.StokerWarning")
