@@ -109,7 +109,7 @@ def main() -> int:
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
     parser.add_argument("--data", type=Path, help="photos, in a folder for each class")
     parser.add_argument("--threads", type=int, default=2, help="also the workers, and the CPUs")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")

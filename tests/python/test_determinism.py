@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 import torch
-from support import collate_in_python, images_of, pillow_pixels
+from PIL import Image
+from support import collate_in_python, images_of, load_file, pillow_pixels
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
@@ -44,6 +45,15 @@ def test_threads_cache_and_batch_size_change_no_byte(folder, steps):
     assert hit_rate < 1
     assert torch.equal(partly_cached, expected)
     assert torch.equal(epochs(5, collate_fn=collate_in_python)[0], expected)
+
+
+@pytest.mark.parametrize("cache", [False, "auto"])
+def test_only_what_is_made_counts_against_the_pixel_limit(tmp_path, cache):
+    Image.new("L", (1, 5000), 77).save(tmp_path / "thin.png")
+    cropped = v2.Compose([v2.Resize(256), v2.RandomCrop(8)])
+    assert load_file(tmp_path / "thin.png", cropped, cache=cache).unique().tolist() == [77]
+    with pytest.raises(stoker.SampleError, match="256x1280000 is more than the limit"):
+        load_file(tmp_path / "thin.png", v2.Resize(256), cache=cache)
 
 
 def test_a_kept_batch_or_a_view_of_it_is_never_overwritten(folder):

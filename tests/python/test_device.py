@@ -2,14 +2,14 @@
 
 import pytest
 import torch
-from stoker._native_batches import NativeMaker
-from stoker._pixels import look_up
-from stoker._runtime import Runtime
 from support import collate_in_python, images_of, labels_of
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import stoker
+from stoker._native_batches import NativeMaker
+from stoker._pixels import look_up
+from stoker._runtime import Runtime
 
 TO_FLOATS = [
     v2.RandomResizedCrop(32),

@@ -79,10 +79,7 @@ class Drawer {
     start_warp();
   }
 
-  Drawn finish() && {
-    checked_size(size().width, size().height);
-    return std::move(drawn_);
-  }
+  Drawn finish() && { return std::move(drawn_); }
 
   void operator()(const step::Resize& step) { resize(resized(step, size()), step.filter); }
 
@@ -162,10 +159,7 @@ class Drawer {
  private:
   [[nodiscard]] Size size() const { return drawn_.shape.size; }
 
-  void add(Pass pass) {
-    checked_size(size().width, size().height);
-    drawn_.passes.push_back(std::move(pass));
-  }
+  void add(Pass pass) { drawn_.passes.push_back(std::move(pass)); }
 
   void start_warp() {
     add(pass::Warp{Axis(size().width), Axis(size().height), drawn_.shape.channels, {}});

@@ -73,10 +73,11 @@ ImageView Renderer::render(const Drawn& drawn, int shrink, const Fetch& fetch) {
 }
 
 Canvas Renderer::warp(const pass::Warp& warp, int shrink, const Fetch& fetch) {
+  const Size size = checked_size(warp.x.length(), warp.y.length());
   warp.x.compute_taps(shrink, x_);
   warp.y.compute_taps(shrink, y_);
   const ImageView source = fetch({x_.begin, y_.begin, {x_.end - x_.begin, y_.end - y_.begin}});
-  const Canvas out = canvases_[++turn_ % 2].planar({x_.outputs(), y_.outputs()}, warp.channels);
+  const Canvas out = canvases_[++turn_ % 2].planar(size, warp.channels);
   resample(source, x_, y_, warp.fill.value_or(Color{}), out, strip_);
   return out;
 }
