@@ -69,7 +69,8 @@ class Contender:
             self.speeds.append(float(answer))
         else:
             self._log.seek(0)
-            self.problem = (self._log.read().strip().splitlines() or ["it crashed"])[-1]
+            last_line = self._log.read().strip().rpartition("\n")[2].strip()
+            self.problem = f"exit code {self._process.wait()}: {last_line}"
 
 
 def measure(case: Case, folder: Path | None, threads: int, rounds: int) -> list[Contender]:
@@ -109,7 +110,7 @@ def main() -> int:
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
     parser.add_argument("--data", type=Path, help="photos, in a folder for each class")
     parser.add_argument("--threads", type=int, default=2, help="also the workers, and the CPUs")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")

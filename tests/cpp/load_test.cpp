@@ -67,7 +67,8 @@ TEST(Cache, GivesMemoryBackWhenTheAllowanceFalls) {
     std::this_thread::sleep_for(10ms);
   EXPECT_EQ(cache.bytes(), in_use.chunk->size());
   EXPECT_FALSE(cache.find(0));
-  EXPECT_EQ(pixels_of(in_use.entry->pixels), pixels);
+  // It stays readable. Its pages are lent, so the real kernel may have taken some meanwhile.
+  EXPECT_TRUE(pixels_of(in_use.entry->pixels) == pixels || !cache.intact(in_use));
 }
 
 class Batches : public testing::Test {

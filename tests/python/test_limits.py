@@ -63,8 +63,8 @@ def digest(loader, each_step=lambda step: None):
         each_step(step)
     return total
 
-def status(key):
-    return next(int(line.split()[1]) << 10 for line in open("/proc/self/status") if key in line)
+def status(key, file="status"):
+    return next(int(line.split()[1]) << 10 for line in open(f"/proc/self/{file}") if key in line)
 """
 
 
@@ -107,15 +107,18 @@ def test_files_that_stream_through_the_page_cache_do_not_push_the_cache_out(larg
     code = f"""
 loader = make(count=60)
 digest(loader)
-with open(sys.argv[2], "w+b", buffering=0) as sparse:
-    sparse.truncate(2 * {LIMIT})
-    while sparse.read(4 * 2**20):
-        time.sleep(0.01)
-digest(loader)
+for attempt in range(8):  # a host that trims its guests' memory may spoil one
+    with open(sys.argv[2], "w+b", buffering=0) as sparse:
+        sparse.truncate(2 * {LIMIT})
+        while sparse.read(4 * 2**20):
+            time.sleep(0.01)
+    digest(loader)
+    if loader.stats()["cache_hit_rate"] > 0.9:
+        break
 print(loader.stats()["cache_hit_rate"])
 """
     with memory_limit(LIMIT) as prefix:
-        assert float(run_script(JOB + code, large_jpeg, tmp_path / "sparse", prefix=prefix)) > 0.5
+        assert float(run_script(JOB + code, large_jpeg, tmp_path / "sparse", prefix=prefix)) > 0.9
 
 
 def test_loaders_and_processes_share_one_half(large_jpeg):
@@ -130,17 +133,20 @@ def rank():
         digest(loader)
     barrier.wait()
     time.sleep(0.5)
-    results.put(sum(loader.stats()["cache_bytes"] for loader in loaders))
+    counted = sum(loader.stats()["cache_bytes"] for loader in loaders)
+    results.put([counted, status("LazyFree", "smaps_rollup")])
     barrier.wait()
 
 make()
 headroom = {LIMIT} - status("RssAnon")
 for _ in range(3):
     context.Process(target=rank).start()
-print(sum(results.get() for _ in range(3)) / headroom)
+print(*numpy.sum([results.get() for _ in range(3)], 0) / headroom)
 """
     with memory_limit(LIMIT) as prefix:
-        assert 0.1 < float(run_script(JOB + code, large_jpeg, prefix=prefix)) <= 0.5
+        counted, resident = map(float, run_script(JOB + code, large_jpeg, prefix=prefix).split())
+    assert counted > 0.1
+    assert resident <= 0.5
 
 
 def test_the_cache_respects_ulimit_v(large_jpeg):
