@@ -129,7 +129,7 @@ for loader in loaders:
         if child == 0:
             del first, batches, loader, loaders
             os._exit(0 if same else 1)
-        print(same, os.waitpid(child, 0)[1])
+        print(same, os.waitpid(child, 0)[1], flush=True)
 """
     assert run_script(LOADERS + code, folder, gifs) == "True 0\n" * 12
 
