@@ -159,7 +159,10 @@ class Drawer {
  private:
   [[nodiscard]] Size size() const { return drawn_.shape.size; }
 
-  void add(Pass pass) { drawn_.passes.push_back(std::move(pass)); }
+  template <class AnyPass>
+  void add(AnyPass pass) {
+    drawn_.passes.emplace_back(std::move(pass));
+  }
 
   void start_warp() {
     add(pass::Warp{Axis(size().width), Axis(size().height), drawn_.shape.channels, {}});
