@@ -61,6 +61,7 @@ class Runtime:
     """Keeps the engine, with its threads and its cache, for as long as it fits the dataset."""
 
     def __init__(self) -> None:
+        self.is_native = False  # whether the latest call of route() found one
         self._catalog: Catalog | None = None
         self._engine: native.Engine | None = None
         self._made_for: tuple[Any, ...] = ()
@@ -75,6 +76,7 @@ class Runtime:
 
     def route(self, dataset: Any, stock_collate: bool, off_cpu: bool) -> Route:
         """Raises NotNative."""
+        self.is_native = False
         self._catalog = catalog = Catalog(dataset, self._catalog)
         translations = [leaf.translation for leaf in catalog.leaves]
         in_python = any(t.python_steps for t in translations) or not stock_collate
@@ -84,6 +86,7 @@ class Runtime:
         table = translations[0].table
         defers = off_cpu and not in_python and table is not None
         defers = defers and all(t.table_is_last and _equal(t.table, table) for t in translations)
+        self.is_native = True
         return Route(catalog, in_python, table if defers else None)
 
     def engine(self, route: Route, threads: int, depth: int, cache: int) -> native.Engine:

@@ -163,7 +163,7 @@ class DataLoader(data.DataLoader[Sample_co]):
 
     def check_worker_number_rationality(self) -> None:
         """torch's warning about too many processes, unless there will be none."""
-        if isinstance(self._current_route(), NotNative):
+        if not self._runtime.is_native:
             super().check_worker_number_rationality()
 
     @property
