@@ -10,7 +10,7 @@
 #include "stoker/image/codec/png_filter.h"
 
 // libspng reads every kind of PNG. The kinds that photos come in, 8-bit grey, RGB and RGBA without
-// interlacing, take a way that is three times as fast: libdeflate, and filters undone only as far
+// interlacing, take a faster way: libdeflate, and filters undone only as far
 // as the crop reaches.
 
 namespace stoker {
